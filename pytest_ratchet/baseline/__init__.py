@@ -1,0 +1,1 @@
+"""Locks, the files that hold them, and the gate."""

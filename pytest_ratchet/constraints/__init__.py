@@ -1,0 +1,1 @@
+"""Rules checked before each step, declared or learned."""

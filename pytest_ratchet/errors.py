@@ -1,0 +1,5 @@
+"""The root of every error that this package raises on purpose."""
+
+
+class RatchetError(Exception):
+    """Something a user can mend. The message names the cause and, where there is one, the remedy."""

@@ -1,0 +1,1 @@
+"""The runtime that agents call their tools through."""

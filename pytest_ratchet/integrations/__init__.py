@@ -1,0 +1,1 @@
+"""One module for each framework or service, each behind an extra."""
