@@ -2,4 +2,4 @@
 
 
 class RatchetError(Exception):
-    """Something a user can mend. The message names the cause and, where there is one, the remedy."""
+    """Something a user can mend. The message names the cause, and the remedy if there is one."""
