@@ -175,5 +175,6 @@ class Trace:
         whether the call failed, for formats that have no error flag.
         """
         from pytest_ratchet.trace.messages import read_messages
+        from pytest_ratchet.trace.transcript import Reading
 
-        return read_messages(messages, reads=reads, failed=failed, passed=passed, task=task)
+        return Reading(reads, failed).trace(read_messages(messages), passed=passed, task=task)
