@@ -123,11 +123,18 @@ def _documents(path: Path) -> Iterator[tuple[int, Any]]:
         encoding = json.detect_encoding(start.read(4))
     with path.open(encoding=encoding) as file:
         for number, text in enumerate(file, 1):
-            if text.rstrip().endswith(("[", "{", ",")):  # an indented document goes on
-                text += file.read()
-            if not text.isspace():
-                try:
-                    yield number, json.loads(text)
-                except json.JSONDecodeError as error:
-                    line = number + min(error.lineno, text.rstrip().count("\n") + 1) - 1
-                    raise NotATrace(f"line {line} is not JSON ({error.msg}); {_EXPECTED}") from None
+            if text.isspace():
+                continue
+            try:
+                yield number, json.loads(text)
+            except json.JSONDecodeError:  # so the document goes on past its first line
+                yield number, _document(text + file.read(), number)
+
+
+def _document(text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        start = f"the text from line {first_line}"
+        end = f"line {first_line + error.lineno - 1}"
+        raise NotATrace(f"{start} is not JSON ({error.msg}: {end}); {_EXPECTED}") from None
