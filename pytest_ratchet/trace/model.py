@@ -41,6 +41,8 @@ class StepError:
     """The write's effect is certain or possible, although the step failed."""
     fields: tuple[str, ...] = ()
     """The paths of the arguments or result fields at fault, where they are known."""
+    transient: bool = False
+    """An outside dependency failed, so the same call may work later."""
 
 
 @dataclass(frozen=True, slots=True)

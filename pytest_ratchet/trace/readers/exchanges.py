@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from pytest_ratchet.trace.messages import read_message, read_messages, tokens_used
@@ -77,11 +78,13 @@ def _histories(items: list[Item]) -> list[int]:
     Frameworks rewrite ids and the model's text when they send them again, so those play no part.
     """
     keys = [0]
-    for item in items:
+    for item, following in zip_longest(items, items[1:]):
         if isinstance(item, Call):
             keys.append(hash((keys[-1], item.name)))
         elif isinstance(item, Said) and item.by_user:
             keys.append(hash((keys[-1], None, item.text)))
+        elif isinstance(item, Said) and not isinstance(following, Call):
+            keys.append(hash((keys[-1], None)))
     return keys
 
 
