@@ -1,0 +1,97 @@
+"""The ``":memory:"`` back end, which lasts as long as its process."""
+
+import threading
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from pytest_ratchet.store.chain import Record
+from pytest_ratchet.store.errors import Conflict
+from pytest_ratchet.store.forks import renew_after_fork
+from pytest_ratchet.store.tables import T, Tables
+
+
+class InMemory:
+    """Lists and dicts under one lock. Only an insert can fail, so only inserts are undone."""
+
+    name = ":memory:"
+    blocking = False
+
+    def __init__(self) -> None:
+        self._chains: dict[str, list[Record]] = {}
+        self._names: list[str] = []
+        self._values: dict[tuple[str, bytes], bytes] = {}
+        self._keys: defaultdict[str, list[bytes]] = defaultdict(list)
+        self._inserted: list[list[Record]] = []
+        self.renew()
+        renew_after_fork(self)
+
+    def renew(self) -> None:
+        self._lock = threading.RLock()
+
+    def read(self, work: Callable[[Tables], T]) -> T:
+        with self._lock:
+            return work(self)
+
+    def write(self, work: Callable[[Tables], T], sync: bool) -> T:
+        with self._lock:
+            inserted = self._inserted = []
+            try:
+                return work(self)
+            except BaseException:
+                for records in inserted:
+                    records.pop()
+                raise
+
+    def close(self) -> None:
+        pass
+
+    def insert(self, record: Record, previous: str) -> None:
+        records = self._chains.setdefault(record.chain, [])
+        if records and records[-1].hash != previous:
+            raise Conflict(f"{record.chain} has moved on")
+        records.append(record)
+        self._inserted.append(records)
+
+    def records(self, chain: str, start: int, limit: int, backwards: bool = False) -> list[Record]:
+        if not (records := self._chains.get(chain)):
+            return []
+        index = start - records[0].seq
+        if backwards:
+            stop = max(0, min(index + 1, len(records)))
+            return records[max(0, stop - limit) : stop][::-1]
+        return records[max(0, index) : max(0, index) + limit]
+
+    def find(self, hash: str) -> Record | None:
+        chains = reversed(self._chains.values())
+        return next((r for records in chains for r in reversed(records) if r.hash == hash), None)
+
+    def next_chain(self, after: str) -> str | None:
+        if len(self._names) != len(self._chains):
+            self._names = sorted(self._chains)
+        index = bisect_right(self._names, after)
+        return self._names[index] if index < len(self._names) else None
+
+    def drop(self, chain: str, before: int) -> None:
+        self._chains[chain][:] = [r for r in self._chains[chain] if r.seq >= before]
+
+    def lock(self, names: Iterable[str]) -> None:
+        pass
+
+    def get(self, space: str, key: bytes) -> bytes | None:
+        return self._values.get((space, key))
+
+    def put(self, space: str, key: bytes, value: bytes | None) -> None:
+        keys = self._keys[space]
+        if value is not None:
+            if (space, key) not in self._values:
+                insort(keys, key)
+            self._values[space, key] = value
+        elif self._values.pop((space, key), None) is not None:
+            del keys[bisect_left(keys, key)]
+
+    def items(self, space: str, start: bytes, stop: bytes, limit: int) -> list[tuple[bytes, bytes]]:
+        keys = self._keys[space]
+        first = bisect_left(keys, start)
+        last = min(first + limit, bisect_left(keys, stop))
+        return [(key, self._values[space, key]) for key in keys[first:last]]
