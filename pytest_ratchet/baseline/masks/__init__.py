@@ -1,0 +1,1 @@
+"""What is left out of a comparison, and on what evidence."""
