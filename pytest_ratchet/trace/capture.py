@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_ratchet.trace.canonical import Json
-from pytest_ratchet.trace.model import Trace
+from pytest_ratchet.trace.model import MemoryWrite, Trace
 
 
 @dataclass(slots=True)
@@ -18,6 +18,8 @@ class Capture:
     """Each run's trace so far, in the order that the runs were opened or observed."""
     shared: list[tuple[str, str, Json]] = field(default_factory=list)
     """Things locked once for all tests, as (kind, name, description). Repeats are allowed."""
+    memory: list[MemoryWrite] = field(default_factory=list)
+    """Memory entries written outside any run."""
     violations: list[str] = field(default_factory=list)
     """Failures outside any run that the code under test may have swallowed."""
     faults: dict[str, list[Any]] = field(default_factory=dict)
