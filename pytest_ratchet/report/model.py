@@ -2,12 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
+from pytest_ratchet.baseline.model import Change, Status
 from pytest_ratchet.trace.canonical import Json
-from pytest_ratchet.trace.model import Effect
 
-Change: TypeAlias = Any
 Outcome: TypeAlias = Literal["passed", "failed", "skipped", "xfailed"]
 
 STATUSES = ("regressed", "failed", "new", "waived", "improved", "skipped", "pending", "held")
@@ -15,24 +14,15 @@ STATUSES = ("regressed", "failed", "new", "waived", "improved", "skipped", "pend
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
-    """A step as a baseline knows it: canonical, masked and free of secrets."""
-
-    tool: str
-    args: Json = None
-    result: Json = None
-    effect: Effect = "write"
-    error: str | None = None
-    """The category, if the step failed."""
-
-
-@dataclass(frozen=True, slots=True)
 class Steps:
-    """One run's steps, as they were locked and as they are now."""
+    """One run's steps, as they were locked and as they are now.
+
+    A step is canonical and masked: ``tool``, ``args``, ``effect``, and ``result`` or ``error``.
+    """
 
     run: str
-    old: tuple[Call, ...]
-    new: tuple[Call, ...]
+    old: list[dict[str, Json]]
+    new: list[dict[str, Json]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +56,7 @@ class Result:
     id: str
     outcome: Outcome = "passed"
     """What pytest made of it, the ratchet's own failure included."""
-    verdict: Literal["held", "new", "improved", "regressed"] | None = None
+    verdict: Status | None = None
     """None if the test did not get as far as a comparison."""
     changes: tuple[Change, ...] = ()
     tags: tuple[str, ...] = ()

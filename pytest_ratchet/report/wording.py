@@ -1,0 +1,82 @@
+"""The sentences that every form of report shares. Each form escapes them in its own way."""
+
+import math
+from collections.abc import Iterable
+
+from pytest_ratchet.baseline.model import Verdict
+from pytest_ratchet.report.model import STATUSES, PassRate, Report, Result
+
+UPDATE = "pytest --ratchet-update"
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 test" or "1,000 tests"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def clipped(text: str, limit: int = 300) -> str:
+    """*text*, less its middle if it is too long: ids and changes differ at both ends."""
+    return text if len(text) <= limit else f"{text[: limit // 2]} ... {text[-(limit // 2 - 5) :]}"
+
+
+def tally(report: Report) -> str:
+    """Such as "2 regressed, 1 new, 47 held"."""
+    parts = [f"{number:,} {status}" for status, number in report.counts.items()]
+    if report.findings:
+        parts.insert(0, count(len(report.findings), "finding"))
+    return ", ".join(parts) or "no marked test ran"
+
+
+def headline(report: Report) -> str:
+    """The one thing to know about a report."""
+    counts = report.counts
+    if "regressed" in counts:
+        return count(counts["regressed"], "regression")
+    if report.findings:
+        return "The gate failed" if report.base else count(len(report.findings), "finding")
+    if "failed" in counts:
+        return f"{count(counts['failed'], 'test')} failed"
+    if report.failed:
+        return "New behaviour is not locked yet"
+    if report.waived:
+        return f"Passed with {count(len(report.waived), 'waiver')}"
+    return "No regressions" if report.results else "No marked test ran"
+
+
+def score(report: Report) -> str:
+    """Such as "31 of 50 locked, 2 ready to lock". Empty if there are no goals."""
+    total, locked, ready = report.goals
+    if not total:
+        return ""
+    return f"{locked:,} of {total:,} locked" + (f", {ready:,} ready to lock" if ready else "")
+
+
+def explanation(result: Result) -> list[str]:
+    """Why a result has its status, a line for each cause."""
+    lines = list(Verdict(result.changes).messages)
+    return [*lines, result.detail] if result.detail else lines
+
+
+def pass_rate(rate: PassRate) -> str:
+    """A pass rate, with its interval and pass^k: the chance that k trials all pass."""
+    passes, trials = rate.passes, rate.trials
+    text = f"{passes} of {trials} trials passed ({passes / max(trials, 1):.0%}"
+    text += f", 95% interval {rate.low:.0%} to {rate.high:.0%}"
+    text += ")" if rate.locked is None else f", locked at {rate.locked:.0%})"
+    for k in sorted({min(k, trials) for k in (2, 5)} - {0, 1}):
+        text += f", pass^{k} {math.comb(passes, k) / math.comb(trials, k):.0%}"
+    return f"{text}; {rate.note}" if rate.note else text
+
+
+def ranked(results: Iterable[Result]) -> list[Result]:
+    """The most pressing first, in an order that does not depend on how the tests were run."""
+    return sorted(results, key=lambda result: (STATUSES.index(result.status), result.id))
+
+
+def by_tag(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """The results under each of their tags, by name. Those with none come last, under ""."""
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        for tag in set(result.tags) or {""}:
+            groups.setdefault(tag, []).append(result)
+    return {tag: groups[tag] for tag in sorted(groups, key=lambda tag: (not tag, tag))}
