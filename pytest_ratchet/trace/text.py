@@ -7,6 +7,8 @@ from pytest_ratchet.trace.canonical import Json, tag_of
 
 # Control characters move a terminal's cursor, and direction overrides reorder what is read.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# CI runners obey "##[" anywhere in a log, and "::" at the start of a line.
+_RUNNER_COMMAND = re.compile(r"##(?:vso)?\[|^\s*:(?=:)")
 
 
 def plain(data: Json, *, reveal: bool = False) -> Json:
@@ -40,5 +42,6 @@ def show(data: Json, limit: int = 80) -> str:
 
 
 def printable(text: str) -> str:
-    """*text* on one line, with anything that a terminal would obey written as an escape."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    """*text* on one line, with anything that a terminal or CI runner would obey escaped."""
+    text = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return _RUNNER_COMMAND.sub(lambda found: f"{found[0][:-1]}\\x{ord(found[0][-1]):x}", text)

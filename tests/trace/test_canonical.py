@@ -151,3 +151,4 @@ def test_text_for_a_terminal_is_one_short_inert_line():
     assert printable("a\x1b[2J\nb\u202e") == "a\\x1b[2J\\nb\\u202e"
     assert show(canonical(Decimal(10))) == "10"
     assert len(show("x" * 500)) == 80
+    assert printable(" ::error::a ##[group] x.py::t") == " \\x3a:error::a ##\\x5bgroup] x.py::t"
