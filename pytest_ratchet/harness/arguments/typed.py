@@ -1,0 +1,132 @@
+"""Parameters that Python annotations describe, validated by pydantic."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated, Any, NotRequired
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
+
+from pytest_ratchet.harness.arguments.annotations import Takes
+from pytest_ratchet.harness.arguments.nodes import Node
+from pytest_ratchet.harness.arguments.normalised import Normalised
+from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem, short
+from pytest_ratchet.harness.arguments.schema import Schema
+from pytest_ratchet.harness.arguments.shapes import Described, Published, shape
+from pytest_ratchet.harness.arguments.signature import Arguments, Signature, worded
+from pytest_ratchet.harness.arguments.values import Copy, texts_in
+from pytest_ratchet.trace.secrets import REDACTED, Redactor
+
+
+class TypedSignature(Signature):
+    """The schema refuses what pydantic would guess at, and pydantic then builds the values."""
+
+    def __init__(self, tool: str, parameters: list[inspect.Parameter], takes: Takes) -> None:
+        self._adapter = TypeAdapter(_typed_dict(parameters))
+        self._defaults = dict(_json_defaults(parameters))
+        described = self._json_schema(Described)
+        super().__init__(
+            tool,
+            shape(described, trust_normalisers=True),
+            Takes(fixed=takes.fixed if takes.others else ()),
+        )
+        self.described = Node(described)
+        marks = str(described)
+        self._normalises = "'x-normalised'" in marks
+        self._has_secrets = "'writeOnly'" in marks
+        # pydantic drops unknown fields silently, and under a normaliser the schema cannot see them.
+        self._extra: Any = None if "'x-open'" in marks else "forbid"
+        if self._normalises:
+            self._exact = Schema(shape(described, trust_normalisers=False))
+            self.repair_under = [self.schema.root, self._exact.root]
+
+    def published(self) -> dict[str, Any]:
+        document = self._json_schema(Published)
+        document.pop("title", None)
+        return document
+
+    def bind(self, args: dict[str, Any], kwargs: dict[str, Any]) -> Arguments:
+        try:
+            kwargs = self._adapter.validator.validate_python(
+                kwargs, extra=self._extra, by_name=True
+            )
+        except ValidationError as error:
+            raise Invalid(*problems(error, args, hide_values=self._has_secrets)) from None
+        except Exception as error:  # a normaliser that expected text, say, and got a number
+            found = self._exact.problems(args) if self._normalises else []
+            crash = Problem((), f"could not be read ({type(error).__name__} in a validator)")
+            raise Invalid(*found or [crash]) from None
+        if not self._normalises and kwargs == args:
+            return Arguments(kwargs, args)
+        result = Normalised(kwargs, args, self.described)
+        repairs = worded(result.repairs) if result.repairs else ()
+        return Arguments(kwargs, result.args, repairs, result.secrets)
+
+    def _json_schema(self, generator: type[Published]) -> dict[str, Any]:
+        document = self._adapter.json_schema(by_alias=False, schema_generator=generator)
+        fields = document["properties"]
+        for name in self._defaults.keys() & fields:
+            fields[name] = {**fields[name], "default": self._defaults[name]}
+        return document
+
+
+def problems(error: ValidationError, data: Any, *, hide_values: bool = False) -> Iterator[Problem]:
+    """pydantic's errors as problems. A validator's own message may quote a secret."""
+    redactor = Redactor()
+    redactor.learn(data)
+    for found in error.errors(include_url=False)[:100]:
+        path = _path(found["loc"], data, missing=found["type"] == "missing")
+        text = found["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
+        if found["type"] == "missing":
+            text = "is required"
+        elif found["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            text = "is not a known field, or repeats another under its alias: leave it out"
+        elif text.startswith("Input should"):
+            text = text.replace("Input should", "must", 1)
+        else:
+            if hide_values and found["type"] in ("value_error", "assertion_error"):
+                text = Redactor(texts_in(Copy(found["input"]).data)).text(text)
+            text = f"is not valid: {redactor.text(text) or REDACTED}"
+        yield Problem(path, short(text, 300))
+
+
+def _path(location: Path, data: Any, *, missing: bool) -> Path:
+    """A location without the names of union members that pydantic puts in it."""
+    path = []
+    for key in location[:-1] if missing else location:
+        with suppress(LookupError, TypeError):
+            if not isinstance(data, str):
+                data = data[key] if isinstance(data, dict | list | tuple) else vars(data)[key]
+                path.append(key)
+    return (*path, *location[-1:]) if missing else tuple(path)
+
+
+def _typed_dict(parameters: list[inspect.Parameter]) -> Any:
+    """Unlike a model, a TypedDict can have fields named ``json``, ``copy`` or ``_id``."""
+    fields: dict[str, Any] = {}
+    options: dict[str, Any] = {}
+    for parameter in parameters:
+        annotation = parameter.annotation
+        if parameter.kind is parameter.VAR_KEYWORD:
+            options["extra_items"] = annotation
+        elif isinstance(parameter.default, FieldInfo):
+            fields[parameter.name] = Annotated[annotation, parameter.default]
+        elif parameter.default is parameter.empty:
+            fields[parameter.name] = annotation
+        else:
+            fields[parameter.name] = NotRequired[annotation]
+    made: Any = TypedDict("Parameters", fields, **options)  # type: ignore[misc]
+    made.__pydantic_config__ = ConfigDict(extra="allow" if options else "forbid")
+    return made
+
+
+def _json_defaults(parameters: list[inspect.Parameter]) -> Iterator[tuple[str, Any]]:
+    for parameter in parameters:
+        if parameter.default is not parameter.empty and not isinstance(
+            parameter.default, FieldInfo
+        ):
+            with suppress(Invalid):
+                if not (copy := Copy(parameter.default)).secrets:
+                    yield parameter.name, str(copy.data) if copy.has_decimals else copy.data

@@ -1,0 +1,158 @@
+"""Private copies of arguments as ordinary JSON, within the limits of size and depth."""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Mapping, Sequence, Set
+from decimal import Decimal
+from typing import Any
+
+from pydantic import BaseModel, RootModel
+from pydantic_core import to_jsonable_python
+
+from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem
+
+MAX_CHARACTERS = 4_000_000
+MAX_VALUES = 200_000
+MAX_DEPTH = 64
+MAX_DIGITS = 1_000
+
+TOO_LARGE = f"are too large: send at most {MAX_CHARACTERS:,} characters and {MAX_VALUES:,} values"
+TOO_DEEP = f"are nested too deeply: send at most {MAX_DEPTH} levels"
+NOT_FINITE = f"must be a finite number of at most {MAX_DIGITS:,} digits"
+
+_INT_LIMIT = 10**MAX_DIGITS
+
+
+class Copy:
+    """A checked copy of arguments. A number that no float holds stays a Decimal in ``data``."""
+
+    __slots__ = ("characters", "data", "has_decimals", "is_nested", "secrets", "values")
+
+    def __init__(self, data: Any) -> None:
+        self.characters = self.values = 0
+        self.has_decimals = self.is_nested = False
+        self.secrets: tuple[str, ...] = ()
+        self.data = self._object(data, ()) if type(data) is dict else self._value(data, ())
+
+    def _object(self, data: Mapping[Any, Any], path: Path) -> dict[str, Any]:
+        self._enter(data, path)
+        copy, characters = {}, 0
+        for key, value in data.items():
+            if type(key) is not str or not key.isascii():
+                key = self._key(key, path)
+            kind = type(value)
+            if kind is str and value.isascii():
+                characters += len(value)
+            elif not (kind is int and -_INT_LIMIT < value < _INT_LIMIT):
+                value = self._value(value, (*path, key))
+            characters += len(key)
+            copy[key] = value
+        self._count(characters)
+        return copy
+
+    def _value(self, value: Any, path: Path) -> Any:
+        kind = type(value)
+        if value is None or kind is bool:
+            return value
+        if kind is str:
+            return self._text(value, path)
+        if kind is float or kind is int or kind is Decimal:
+            if not is_finite(value):
+                raise Invalid(Problem(path, NOT_FINITE))
+            self.has_decimals |= kind is Decimal
+            return value
+        if kind is dict:
+            self.is_nested = True
+            return self._object(value, path)
+        if kind is list:
+            self.is_nested = True
+            self._enter(value, path)
+            return [self._value(item, (*path, index)) for index, item in enumerate(value)]
+        plain = self._value(_unwrapped(value, path), path)
+        if is_secret(value):
+            self.secrets += texts_in(plain)
+        return plain
+
+    def _key(self, key: Any, path: Path) -> str:
+        key = self._value(key, path) if not isinstance(key, tuple | frozenset) else None
+        if type(key) not in (str, int):
+            raise Invalid(Problem(path, "must have text for keys"))
+        return str(key)
+
+    def _text(self, text: str, path: Path) -> str:
+        self._count(len(text))
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise Invalid(Problem(path, "holds half of a Unicode surrogate pair")) from None
+        return text
+
+    def _enter(self, container: Any, path: Path) -> None:
+        self.values += len(container)
+        if self.values > MAX_VALUES:
+            raise Invalid(Problem((), TOO_LARGE))
+        if len(path) >= MAX_DEPTH:
+            raise Invalid(Problem((), TOO_DEEP))
+
+    def _count(self, characters: int) -> None:
+        self.characters += characters
+        if self.characters > MAX_CHARACTERS:
+            raise Invalid(Problem((), TOO_LARGE))
+
+
+def is_finite(number: float | Decimal) -> bool:
+    """Whether a number is finite, and short enough to compute with."""
+    if isinstance(number, Decimal):
+        digits = len(number.as_tuple().digits)
+        return number.is_finite() and max(digits, abs(number.adjusted())) < MAX_DIGITS
+    return -_INT_LIMIT < number < _INT_LIMIT if isinstance(number, int) else math.isfinite(number)
+
+
+def is_secret(value: object) -> bool:
+    """Whether this is one of pydantic's secret types."""
+    return hasattr(type(value), "get_secret_value")
+
+
+def texts_in(data: Any) -> tuple[str, ...]:
+    """Every text and number in a JSON value, as text."""
+    if isinstance(data, dict | list):
+        items = data.values() if isinstance(data, dict) else data
+        return tuple(text for item in items for text in texts_in(item))
+    return () if data is None or isinstance(data, bool) else (str(data),)
+
+
+def fields_of(value: Any) -> dict[str, Any] | None:
+    """The fields that a model or dataclass was given, or None for any other value."""
+    if isinstance(value, BaseModel):
+        return {name: item for name, item in value if name in value.model_fields_set}
+    if dataclasses.is_dataclass(type(value)):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    return None
+
+
+def _unwrapped(value: Any, path: Path) -> Any:
+    """One step from a Python object towards JSON."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, RootModel):
+        return value.root
+    if is_secret(value):
+        return value.get_secret_value()
+    if (fields := fields_of(value)) is not None:
+        return fields
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float | int):
+        return float(value) if isinstance(value, float) else int(value)
+    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
+        return list(value)
+    try:
+        return to_jsonable_python(value)
+    except ValueError:
+        problem = f"must be JSON data, not {type(value).__qualname__}"
+        raise Invalid(Problem(path, problem)) from None
