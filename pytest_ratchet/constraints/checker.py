@@ -1,0 +1,163 @@
+"""The checks on one live run. The run calls these under its lock."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pytest_ratchet.constraints.base import Constraint, ConstraintViolated
+from pytest_ratchet.constraints.book import Book
+from pytest_ratchet.constraints.context import Context
+from pytest_ratchet.constraints.exploration import Explorer
+from pytest_ratchet.constraints.hits import Hit, Outcome
+from pytest_ratchet.constraints.kinds import Breaker
+from pytest_ratchet.constraints.learner import Learner
+from pytest_ratchet.constraints.learning import Lesson
+from pytest_ratchet.constraints.past import (
+    FINISH,
+    TRANSITION,
+    Block,
+    Call,
+    Heard,
+    Past,
+)
+from pytest_ratchet.constraints.replay import walk
+from pytest_ratchet.constraints.rulings import Rulings
+from pytest_ratchet.trace import Effect, Step, Trace, Usage
+
+HIT_EVENT = "RATCHET_CONSTRAINT_HIT"
+
+
+class Checker(Rulings):
+    """Blocks a live run's steps, and notes what there is to learn from it."""
+
+    def __init__(
+        self,
+        book: Book,
+        context: Context,
+        emit: Callable[..., object],
+        learner: Learner | None,
+        explorer: Explorer | None,
+    ) -> None:
+        super().__init__(book, context, Past(book.outages))
+        self._emit, self._learner, self._explorer = emit, learner, explorer
+        self._explored: dict[Call, list[Constraint]] = {}
+        self._hits: list[tuple[Constraint, Outcome, Step]] = []
+        self._eventful = False
+
+    @property
+    def usage(self) -> Usage:
+        """What the model has consumed in this run."""
+        return self.past.usage
+
+    @usage.setter
+    def usage(self, usage: Usage) -> None:
+        self.past.usage = usage
+
+    def resume(self, trace: Trace) -> None:
+        """Take in what earlier workers did in this run."""
+        self.past = Past({})  # outages that are long over must not reach the live breakers
+        for _ in walk(trace, self.past):
+            pass
+        self.past.outages, self.past.usage = self._book.outages, trace.usage
+
+    def note(self, content: Any) -> None:
+        """Take in the input, or a later user message."""
+        self.past.log.append(Heard(content))
+
+    def impose(self, constraints: Iterable[Constraint]) -> None:
+        """Add constraints for the rest of this run."""
+        self.imposed.extend(constraints)
+        self._eventful = True
+
+    def is_loaded(self, tool: str) -> bool:
+        """Whether :meth:`before` can answer for *tool* without reading the store."""
+        return (tool, self._context.task) in self._book.cache
+
+    def before(
+        self,
+        tool: str,
+        args: dict[str, Any],
+        *,
+        effect: Effect = "write",
+        idempotent: bool = False,
+        version: str | None = None,
+        stage: str | None = None,
+    ) -> Call:
+        """Check a call. Unless its ``block`` is set, it counts as running until :meth:`after`."""
+        call = Call(tool, args, effect, version, stage, time.time())
+        if not (fired := self.fired(call)) or not self._blocks(call, fired, idempotent):
+            self.past.running.append(call)
+        return call
+
+    def after(self, step: Step, call: Call | None = None) -> None:
+        """Take in a new step. *call* is None if the step failed before it was checked."""
+        self.past.add(step)
+        if step.error:
+            self._eventful |= call is not None
+        if call is not None:
+            if self._explored and (doubted := self._explored.pop(call, None)):
+                outcome = Outcome.WORKED if step.ok else Outcome.FAILED
+                self._hits += [(c, outcome, step) for c in doubted if step.ok or c.explains(step)]
+            self.abandon(call)
+
+    def abandon(self, call: Call) -> None:
+        """Stop counting *call* as running."""
+        if call in self.past.running:
+            self.past.running.remove(call)
+
+    def transition(self, source: str, target: str) -> str | None:
+        """Why a flow may not change stage like this, if it may not."""
+        return self._verdict(Call(TRANSITION, {"source": source, "target": target}, stage=source))
+
+    def finish(self, output: Any, *, stage: str | None = None) -> None:
+        """Raise ``ConstraintViolated`` if the run may not finish with *output*."""
+        if problem := self._verdict(Call(FINISH, {"output": output}, stage=stage)):
+            raise ConstraintViolated(problem)
+
+    def leave(self, *, stage: str | None = None) -> list[str]:
+        """The obligations that are unmet in a run which ends without finishing."""
+        fired = self.fired(Call(FINISH, {}, stage=stage))
+        return [each.rule for each, _ in fired if each.status == "hard"]
+
+    def close(self, get_trace: Callable[[], Trace]) -> None:
+        """Have the run learned from, if anything went wrong in it. This never raises."""
+        if self._learner and (self._eventful or self._hits):
+
+            def lesson() -> Lesson:
+                trace = get_trace()
+                return Lesson(trace, [Hit(*hit, trace) for hit in self._hits])
+
+            self._learner.later(lesson)
+
+    def _verdict(self, call: Call) -> str | None:
+        if fired := self.fired(call):
+            self._blocks(call, fired, False)
+        return call.block and call.block.message
+
+    def _blocks(self, call: Call, fired: list[tuple[Constraint, str]], idempotent: bool) -> bool:
+        disproved = {each.id for each, outcome, _ in self._hits if outcome is Outcome.WORKED}
+        hard = [(c, advice) for c, advice in fired if c.status == "hard" and c.id not in disproved]
+        explorer = self._explorer if hard and all(each.learned for each, _ in hard) else None
+        if explorer and explorer.lets_past(call, idempotent=idempotent):
+            self._explored[call] = [each for each, _ in hard]
+            self._report(call, hard, "explored")
+        elif hard:
+            unavailable = all(isinstance(each, Breaker) for each, _ in hard)
+            call.block = Block(_message(*hard[0]), unavailable)
+            blocked = Step(call.tool, effect=call.effect)
+            self._hits += [(each, Outcome.BLOCKED, blocked) for each, _ in hard if each.learned]
+            self._report(call, hard, "blocked")
+        elif not self._book.test:  # events are locked, and what is soft must not fail a test
+            self._report(call, fired, "warned")
+        return call.block is not None
+
+    def _report(self, call: Call, fired: list[tuple[Constraint, str]], outcome: str) -> None:
+        first = fired[0][0]
+        data = {"tool": call.tool, "id": first.id, "kind": first.kind, "rule": str(first)}
+        quota = {"exploration": self._explorer.quota} if self._explorer and first.learned else {}
+        self._emit(HIT_EVENT, **data, learned=first.learned, outcome=outcome, **quota)
+
+
+def _message(constraint: Constraint, advice: str) -> str:
+    reason = f" {constraint.reason.rstrip('.')}." if constraint.reason else ""
+    return f"Blocked: {constraint.rule}.{reason} {advice}"

@@ -1,0 +1,195 @@
+"""``harness.constraints``."""
+
+import dataclasses
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeAlias
+
+from pytest_ratchet.constraints.base import Constraint, ConstraintWarning, InvalidConstraint
+from pytest_ratchet.constraints.book import Book, Index, default_no_loop
+from pytest_ratchet.constraints.checker import Checker
+from pytest_ratchet.constraints.context import Context
+from pytest_ratchet.constraints.contradictions import Contradiction, contradictions, settled
+from pytest_ratchet.constraints.evidence import Evidence, Replay
+from pytest_ratchet.constraints.exploration import Explorer
+from pytest_ratchet.constraints.file import FilePath, read_file, write_file
+from pytest_ratchet.constraints.learner import Learner
+from pytest_ratchet.constraints.locks import describe
+from pytest_ratchet.constraints.options import Learning
+from pytest_ratchet.constraints.past import Past
+from pytest_ratchet.constraints.replay import replay, walk
+from pytest_ratchet.constraints.rulings import Rulings
+from pytest_ratchet.constraints.shelf import key_for, merged
+from pytest_ratchet.store import Store
+from pytest_ratchet.trace import Trace, capture
+
+Source: TypeAlias = Constraint | FilePath
+
+_switching = threading.Lock()
+
+
+class Constraints:
+    """A harness's constraints: those that it was given, and those in its store."""
+
+    def __init__(
+        self,
+        store: Callable[[], Store],
+        given: Iterable[Source] | Source = (),
+        *,
+        learning: Learning | bool = True,
+    ) -> None:
+        self._store, self._given = store, Index()
+        self._learns = bool(learning)
+        options = learning if isinstance(learning, Learning) else Learning()
+        self._features = options.features
+        self._explorer = Explorer(options.exploration, options.seed, options.explore_writes)
+        self._current: tuple[Book, Learner] | None = None
+        self.add(*([given] if isinstance(given, Constraint | str | os.PathLike) else given))
+
+    def add(self, *sources: Source) -> None:
+        """Put constraints, or JSON Lines files of them, in force for this harness."""
+        found = _gathered(sources)
+        self._given.add(found)
+        if self._current:
+            self._current[0].forget()
+        if any(each.partner or each.limits for each in found):
+            added = {each.id for each in found}
+            for clash in contradictions(self._given):
+                if not added.isdisjoint(each.id for each in clash):
+                    warnings.warn(str(clash), ConstraintWarning, stacklevel=2)
+
+    def __iter__(self) -> Iterator[Constraint]:
+        """Every constraint, by priority and then recency. Only hard and soft ones are checked."""
+        everything = self._book().everything()
+        return iter(settled(everything, contradictions(everything)))
+
+    def contradictions(self) -> list[Contradiction]:
+        """The pairs of hard constraints that cannot both be obeyed."""
+        return list(contradictions(self._book().everything()))
+
+    def learn(self, traces: Iterable[Trace]) -> list[Constraint]:
+        """Learn from recorded runs, into the store. Returns the constraints that they bore on."""
+        return self._on(self._store())[1].now(traces)
+
+    def blocks(self, trace: Trace) -> list[int]:
+        """The indexes of the steps that hard constraints would block."""
+        if not isinstance(trace, Trace):
+            raise InvalidConstraint(f"blocks() takes a Trace, not {type(trace).__name__}")
+        context = Context(trace.task, trace.input, self._features)
+        rulings = Rulings(self._book(), context, Past({}))
+        return [
+            index
+            for index, call, _ in walk(trace, rulings.past)
+            if index is not None and any(each.status == "hard" for each, _ in rulings.fired(call))
+        ]
+
+    def replay(
+        self, constraints: Iterable[Constraint], traces: Iterable[Trace] | None = None
+    ) -> dict[str, Replay]:
+        """By id, the harm that each would do to *traces*, or to the last successful runs."""
+        runs = self._on(self._store())[1].window() if traces is None else traces
+        return replay(constraints, runs, self._features)
+
+    def keep(self, *sources: Source) -> list[Constraint]:
+        """Put constraints, or files of them, in the store, for every harness that uses it."""
+        changes = {key_for(each): partial(_newer, each) for each in merged(_gathered(sources))}
+        return self._book().change(changes)
+
+    def export(self, path: FilePath) -> list[Constraint]:
+        """Write all that is in force to a file. Declared constraints already in it are kept."""
+        kept = (
+            [each for each in read_file(path) if not each.learned] if os.path.exists(path) else []
+        )
+        written = merged([*kept, *self.exported()])
+        write_file(path, written)
+        return written
+
+    def exported(self) -> list[Constraint]:
+        """What :meth:`export` writes: the hard and soft constraints, less the built-in one."""
+        return [c for c in self if c.status in ("hard", "soft") and c is not default_no_loop()]
+
+    def pin(self, constraint: Constraint) -> None:
+        """Make a learned constraint a declared one, in the store."""
+        self.keep(constraint.but(evidence=None))
+
+    def drop(self, constraint: Constraint) -> None:
+        """Take a constraint out of the store, and do not learn it again."""
+        now = time.time()
+        evidence = constraint.evidence or Evidence(created=now)
+        marker = constraint.but(
+            evidence=dataclasses.replace(evidence, status="dropped", updated=now)
+        )
+        self._book().change(
+            {key_for(constraint): lambda _: None, key_for(marker): lambda _: marker}
+        )
+
+    def wait(self) -> None:
+        """Return when every run that has closed has been learned from."""
+        if self._current:
+            self._current[1].wait()
+
+    def open(
+        self,
+        store: Store,
+        *,
+        task: str | None,
+        input: Any,
+        emit: Callable[..., object],
+        past: Trace | None = None,
+    ) -> Checker:
+        """The checker for a run. *past* is what its journal holds, if it is being reopened."""
+        book, learner = self._on(store)
+        book.refresh()
+        if book.test and not book.described:
+            book.described = True
+            book.test.shared.extend(describe(self))
+        context = Context(task, input, self._features)
+        if self._learns and not book.test:
+            checker = Checker(book, context, emit, learner, self._explorer)
+        else:
+            checker = Checker(book, context, emit, None, None)
+        if past is not None:
+            checker.resume(past)
+        elif input is not None:
+            checker.note(input)
+        return checker
+
+    def _on(self, store: Store) -> tuple[Book, Learner]:
+        current = self._current
+        if (
+            current is None
+            or current[0].store is not store
+            or current[0].test is not capture.current
+        ):
+            with _switching:
+                if (fresh := self._current) is current or fresh is None:
+                    book = Book(store, self._given, capture.current)
+                    fresh = self._current = book, Learner(book, self._features)
+            return fresh
+        return current
+
+    def _book(self) -> Book:
+        self.wait()
+        book = self._on(self._store())[0]
+        book.refresh()
+        return book
+
+
+def _gathered(sources: Iterable[Source]) -> list[Constraint]:
+    found = []
+    for source in sources:
+        if isinstance(source, Constraint):
+            found.append(source)
+        elif isinstance(source, str | os.PathLike):
+            found += read_file(source)
+        else:
+            raise InvalidConstraint(f"expected a constraint or a path, not {type(source).__name__}")
+    return found
+
+
+def _newer(offered: Constraint, stored: Constraint | None) -> Constraint:
+    return merged([offered, stored])[0] if stored and stored.learned else offered

@@ -1,0 +1,52 @@
+"""An argument must come from a user message or an earlier result."""
+
+from collections.abc import Iterator
+
+from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, constraint
+from pytest_ratchet.constraints.kinds.format import fits, shape_of
+from pytest_ratchet.constraints.mentions import Mentions
+from pytest_ratchet.constraints.past import Call, Past
+from pytest_ratchet.constraints.values import is_identifier, leaves, values_at
+
+
+@constraint
+class Grounded(Constraint):
+    """Each value of *argument* was in the input, a user message or an earlier result.
+
+    Case, separators and the spelling of a number or date may differ. With a *pattern*, the value
+    must also be the right sort of thing among all that was mentioned.
+    """
+
+    kind = "grounded"
+    learned_from = "tool sequence"
+
+    tool: Name
+    argument: Name
+    pattern: Pattern | None = None
+
+    @property
+    def rule(self) -> str:
+        form = f"match {self.pattern} and " if self.pattern else ""
+        return f"{self.tool}'s {self.argument} must {form}come from the user or an earlier result"
+
+    def check(self, call: Call, past: Past) -> str | None:
+        mentions = past.view(Mentions)
+        # A run that was not told what the user said proves nothing against a value.
+        if self.learned and not mentions.heard:
+            return None
+        for value in values_at(call.args, self.argument):
+            if self.pattern and not fits(value, self.pattern):
+                return f"Look up a {self.argument} of that form, or ask the user."
+            if value not in mentions:
+                return f"Do not guess the {self.argument}: look it up, or ask the user."
+        return None
+
+    @classmethod
+    def propose(cls, failure: Failure) -> Iterator[Constraint]:
+        for *_, worked in failure.examples:
+            for path, value in leaves(worked.args):
+                if is_identifier(path, value):
+                    yield cls(worked.tool, path)
+                    shape, sent = shape_of(value), values_at(failure.step.args, path)
+                    if shape and not all(fits(each, shape) for each in sent):
+                        yield cls(worked.tool, path, shape)

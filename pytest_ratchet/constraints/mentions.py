@@ -1,0 +1,115 @@
+"""Whether a value has been mentioned in a run, however it was spelled there."""
+
+import datetime as dt
+import re
+from decimal import Decimal
+from typing import Any
+
+from pytest_ratchet.constraints.failures import was_blocked
+from pytest_ratchet.constraints.past import View
+from pytest_ratchet.constraints.values import leaves, number_in
+from pytest_ratchet.trace import Step
+from pytest_ratchet.trace.canonical import Json, canonical
+from pytest_ratchet.trace.text import plain
+
+_WORD = re.compile(r"\w+(?:[-.@+/:]+\w+)*", re.ASCII)
+_NUMBER = re.compile(r"(?<![a-z0-9_.])(?:\d{1,3}(?:,\d{3})+|\d{1,40})(?:\.\d{1,40})?(?![0-9])")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_LONGEST_RESPELLED = 100
+
+
+class Mentions(View):
+    """All that the user and the tools have said.
+
+    A word or number is found by a look-up. Only a phrase or a respelled value needs a search.
+    """
+
+    def __init__(self) -> None:
+        self.heard = False
+        self._texts: list[str] = []
+        self._words: set[str] = set()
+        self._numbers: set[Decimal] = set()
+        self._numbered = 0
+
+    def hear(self, content: Any) -> None:
+        self.heard = True
+        self._add(_text(canonical(content, "input")))
+
+    def see(self, step: Step) -> None:
+        if step.ok:
+            self._add(_text(step.result))
+        elif not was_blocked(step):
+            # "X not found" must not vouch for X, though an error may well offer another value.
+            text = step.message.casefold()
+            for _, value in leaves(step.args):
+                text = text.replace(str(value).casefold(), "\0") if value != "" else text
+            self._add(text)
+
+    def __contains__(self, value: Any) -> bool:
+        text = str(value).casefold().strip()
+        if isinstance(value, bool) or not text or text in self._words:
+            return True
+        number = number_in(text)
+        if number is not None and abs(number) in self._all_numbers():
+            return True
+        # 12.50 is not 1250, but a long series of digits is often written in groups.
+        if number is not None and not (text.lstrip("+").isdigit() and len(text) > 6):
+            return False
+        if len(text) > _LONGEST_RESPELLED:
+            return any(text in said for said in self._texts)
+        spelled = re.compile(_spellings(text))
+        if any(map(spelled.search, reversed(self._texts))):
+            self._words.add(text)
+        return text in self._words
+
+    def _add(self, text: str) -> None:
+        self._texts.append(text)
+        self._words.update(_WORD.findall(text))
+
+    def _all_numbers(self) -> set[Decimal]:
+        for text in self._texts[self._numbered :]:
+            self._numbers.update(Decimal(n.replace(",", "")) for n in _NUMBER.findall(text))
+        self._numbered = len(self._texts)
+        return self._numbers
+
+
+def _text(data: Json) -> str:
+    """Keys count as well as values, since results are often keyed by id."""
+    parts, waiting = [], [plain(data, reveal=True)]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict):
+            parts.extend(item)
+            waiting.extend(item.values())
+        elif isinstance(item, list):
+            waiting.extend(item)
+        else:
+            parts.append(str(item))
+    return "\0".join(parts).casefold()
+
+
+def _spellings(text: str) -> str:
+    characters = [re.escape(character) for character in text if character.isalnum()]
+    if "@" in text or "://" in text or not characters:  # here, one dot more is somebody else
+        return rf"(?<![a-z0-9_.@+-]){re.escape(text)}(?![.@-]?[a-z0-9_])"
+    forms = [r"[-_ ./:,()#'\n]{0,3}".join(characters), *_dates(text)]
+    return rf"(?<![a-z0-9])(?:{'|'.join(forms)})" + r"(?![a-z0-9])"
+
+
+def _dates(text: str) -> list[str]:
+    if not _DATE.fullmatch(text):
+        return []
+    try:
+        date = dt.date.fromisoformat(text)
+    except ValueError:
+        return []
+    day, month = f"0?{date.day}(?:st|nd|rd|th)?", f"0?{date.month}"
+    name = rf"{_MONTHS[date.month - 1]}[a-z]*\.?"
+    this_year = rf"(?![-/., ]+(?!{date.year})\d{{4}})"
+    orders = f"{name} (?:the )?{day}|{day} (?:of )?{name}|{month}[/.月]{day}|{day}[/.]{month}"
+    return [
+        rf"{text}t[\d:]+z?",
+        rf"(?<!\d[/.])(?:{orders}){this_year}",
+        f"{date.year}/{month}/{day}",
+    ]
