@@ -16,6 +16,8 @@ AUDIT = "audit"
 CATALOG = "catalog"
 """The chain that lists other chains' heads, so that none can vanish or shrink unnoticed."""
 MAX_NAME = 500
+END = 2**62
+"""A number past that of any record."""
 
 
 class Record(NamedTuple):
@@ -39,7 +41,9 @@ def link(previous: str, body: bytes) -> str:
 
 def following(head: Record, body: bytes) -> Record:
     """The record that puts *body* after *head*."""
-    return Record(head.chain, head.seq + 1, body, link(head.hash, body))
+    chain, seq, _, previous = head
+    # A third of the cost of Record(...), on the path of every step.
+    return tuple.__new__(Record, (chain, seq + 1, body, link(previous, body)))
 
 
 def chain_name(prefix: str, name: object, what: str) -> str:

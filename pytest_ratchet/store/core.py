@@ -1,60 +1,16 @@
 """The one interface to every store: hash-chained records, and a little keyed data."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from pytest_ratchet.store import large
-from pytest_ratchet.store.chain import CATALOG, Record, dumps, following, genesis, loads
-from pytest_ratchet.store.errors import StoreError
+from pytest_ratchet.store import large, packs
+from pytest_ratchet.store.appends import last
+from pytest_ratchet.store.chain import END, Record, dumps, loads
+from pytest_ratchet.store.errors import Damaged
+from pytest_ratchet.store.packs import PAGE
 from pytest_ratchet.store.tables import Backend, Tables
 from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import printable
-
-_PAGE = 500
-_END = 2**62
-
-
-class Append(NamedTuple):
-    """A record to add, on condition that its chain still ends in the hash ``previous``."""
-
-    record: Record
-    previous: str
-    large: Mapping[str, bytes] | None
-    """The large values that the record refers to, by their hashes."""
-
-
-def after(head: Record, data: dict[str, Any]) -> Append:
-    """Make *data* the record that follows *head*."""
-    body, values = dumps(data), None
-    if len(body) > large.THRESHOLD:
-        body, values = large.split(data)
-    return Append(following(head, body), head.hash, values)
-
-
-def last(tables: Tables, chain: str) -> Record:
-    """A chain's head."""
-    found = tables.records(chain, _END, 1, True)
-    return found[0] if found else genesis(chain)
-
-
-def insert(tables: Tables, append: Append) -> None:
-    """Add a record and its large values."""
-    tables.insert(append.record, append.previous)
-    if append.large:
-        large.keep(tables, append.record.chain, append.large)
-
-
-def extend(tables: Tables, chain: str, data: dict[str, Any]) -> Record:
-    """Add to a chain that many writers share, wherever its head now is."""
-    tables.lock([chain])
-    append = after(last(tables, chain), data)
-    insert(tables, append)
-    return append.record
-
-
-def enlist(tables: Tables, head: Record, data: Mapping[str, Json]) -> None:
-    """Put a chain's head in the catalog, with *data* about it."""
-    extend(tables, CATALOG, {"chain": head.chain, "seq": head.seq, "hash": head.hash, **data})
 
 
 class Store:
@@ -67,7 +23,6 @@ class Store:
         self.backend = backend
         self.name = backend.name
         self.blocking = backend.blocking
-        self.environments: set[str] = set()
 
     def close(self) -> None:
         """Let go of files and connections. Any later call takes them up again."""
@@ -79,18 +34,17 @@ class Store:
 
     def record(self, chain: str, seq: int) -> Record | None:
         """One record, by its place."""
-        found = self.backend.read(lambda tables: tables.records(chain, seq, 1))
+        found = self._page(chain, seq, 1, False)
         return found[0] if found and found[0].seq == seq else None
 
     def records(self, chain: str, *, after: int = 0, backwards: bool = False) -> Iterator[Record]:
         """A chain's records past number *after*, or all from the last, read a page at a time."""
-        start, step = (_END, -1) if backwards else (after + 1, 1)
-        while True:
-            page = self.backend.read(lambda t: t.records(chain, start, _PAGE, backwards))  # noqa: B023
+        start, step, limit = (END, -1, 8) if backwards else (after + 1, 1, PAGE)
+        while page := self._page(chain, start, limit, backwards):
             yield from page
-            if len(page) < _PAGE:
-                return
-            start = page[-1].seq + step
+            if not isinstance(page[-1].seq, int):
+                raise self.damaged(page[-1])
+            start, limit = page[-1].seq + step, min(4 * limit, PAGE)
 
     def chains(self, prefix: str = "") -> Iterator[str]:
         """The names of the chains that start with *prefix*, in order."""
@@ -105,30 +59,29 @@ class Store:
         """What a record says, with its large values put back."""
         try:
             return large.join(self.backend, loads(record.body))
-        except (ValueError, TypeError) as error:
+        except (AttributeError, TypeError, ValueError) as error:
             raise self.damaged(record) from error
 
-    def damaged(self, record: Record) -> StoreError:
+    def damaged(self, record: Record) -> Damaged:
         """The error for a record that is not as it was written."""
-        return StoreError(
+        return Damaged(
             f"record {record.seq} of {printable(record.chain)} in the store {self.name} is "
             "damaged. `ratchet verify` checks the whole store."
         )
 
     def get(self, space: str, key: str) -> Json:
         """The JSON value under *key* in the named *space*, or None."""
-        value = self.backend.read(lambda tables: tables.get(space, _key(key)))
-        return None if value is None else loads(value)
+        return self._loaded(space, self.backend.read(lambda tables: tables.get(space, _key(key))))
 
     def scan(self, space: str, prefix: str = "") -> Iterator[tuple[str, Json]]:
         """The keys that start with *prefix*, in order, and their values. An index serves this."""
         start = _key(prefix)
         stop = start + b"\xff"
         while True:
-            page = self.backend.read(lambda t: t.items(space, start, stop, _PAGE))  # noqa: B023
+            page = self.backend.read(lambda t: t.items(space, start, stop, PAGE))  # noqa: B023
             for key, value in page:
-                yield key.decode(errors="surrogatepass"), loads(value)
-            if len(page) < _PAGE:
+                yield key.decode(errors="surrogatepass"), self._loaded(space, value)
+            if len(page) < PAGE:
                 return
             start = page[-1][0] + b"\0"
 
@@ -154,14 +107,22 @@ class Store:
 
         def work(tables: Tables) -> Mapping[str, Json]:
             tables.lock([space])
-            stored = {key: tables.get(space, _key(key)) for key in wanted}
-            changed = change({key: raw and loads(raw) for key, raw in stored.items()})
+            changed = change({k: self._loaded(space, tables.get(space, _key(k))) for k in wanted})
             rows = [(_key(key), None if v is None else dumps(v)) for key, v in changed.items()]
             for key, value in rows:
                 tables.put(space, key, value)
             return changed
 
         return self.backend.write(work, sync)
+
+    def _page(self, chain: str, start: int, limit: int, backwards: bool) -> list[Record]:
+        return self.backend.read(lambda tables: packs.page(tables, chain, start, limit, backwards))
+
+    def _loaded(self, space: str, value: bytes | None) -> Json:
+        try:
+            return None if value is None else loads(value)
+        except ValueError:
+            raise Damaged(f"the {space} data in the store {self.name} is damaged") from None
 
 
 def _key(key: str) -> bytes:

@@ -7,6 +7,10 @@ class StoreError(RatchetError):
     """A store cannot be opened, read or written."""
 
 
+class Damaged(StoreError):
+    """Something in a store is not as it was written."""
+
+
 class Conflict(StoreError):
     """A chain's head is no longer the one that the writer saw. Nothing was written."""
 

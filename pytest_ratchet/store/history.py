@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from pytest_ratchet.store import leases
 from pytest_ratchet.store.chain import CATALOG, RUN, Record, chain_name, following, genesis
 from pytest_ratchet.store.codec import unpack
 from pytest_ratchet.store.core import Store
+from pytest_ratchet.store.steps import as_canonical, read_step
 from pytest_ratchet.trace import Category, Event, MemoryWrite, Note, Step, StepError, Trace, Usage
 from pytest_ratchet.trace.canonical import Json
 
@@ -67,6 +69,24 @@ class History:
         """The data of each record of one kind, in order."""
         return [r.data for r in self.records if isinstance(r, Entry) and r.kind == kind]
 
+    def holder(self, store: Store) -> str | None:
+        """Who may be driving the run now, if anyone."""
+        if self.status != "open":
+            return None
+        return leases.holder(store, self.head.chain, self.entries("opened")[-1])
+
+    @property
+    def summary(self) -> dict[str, Json]:
+        """What the catalog says of the run."""
+        first, finishes = self.entries("opened")[0], self.entries("finish")
+        return {
+            "started": first["time"],
+            "task": first["task"],
+            "steps": sum(isinstance(record, Recorded) for record in self.records),
+            "finished": bool(finishes),
+            "passed": finishes[-1]["passed"] if finishes else None,
+        }
+
     @property
     def trace(self) -> Trace:
         """The run as a trace. A write that was cut off is an ``in_doubt`` step."""
@@ -93,11 +113,10 @@ class History:
             passed=finish.get("passed"),
             finished=bool(finish),
             notes=tuple(notes),
-            events=tuple(Event(e["name"], e["data"], e["time"]) for e in self.entries("event")),
-            memory=tuple(
-                MemoryWrite(*map(m.__getitem__, MemoryWrite._fields))
-                for m in self.entries("memory")
+            events=tuple(
+                Event(e["name"], as_canonical(e["data"]), e["time"]) for e in self.entries("event")
             ),
+            memory=tuple(memory_write(m) for m in self.entries("memory")),
             scopes=tuple(first.get("scopes", ())),
             violations=tuple(v["text"] for v in self.entries("violation")),
             run_id=self.run_id,
@@ -119,27 +138,19 @@ def read_run(store: Store, run_id: str) -> History:
 def recent_runs(store: Store) -> Iterator[dict[str, Any]]:
     """The catalog's last word on each run, the latest first, without reading the runs.
 
-    Each has ``run_id``, ``status``, ``time`` and ``task``; one that was closed also has
-    ``steps``, ``finished`` and ``passed``.
+    Each has ``run_id``, ``status``, ``started``, ``task``, ``version``, and the ``time`` at which
+    it was last opened or closed, with its ``steps``, ``finished`` and ``passed`` as they were then.
     """
     seen = set()
     for record in store.records(CATALOG, backwards=True):
         data = store.data(record)
-        if data["chain"].startswith(RUN) and data["chain"] not in seen:
-            seen.add(data["chain"])
-            yield {"run_id": data.pop("chain").removeprefix(RUN), **data}
-
-
-def read_step(record: Record, data: dict[str, Any]) -> Step:
-    """The step that a record holds."""
-    fields = {name: data[name] for name in Step.__slots__ if name in data}
-    for name in ("repairs", "free_text", "secrets"):
-        fields[name] = tuple(fields.get(name, ()))
-    if error := data.get("error"):
-        typed = {"category": Category(error["category"]), "fields": tuple(error["fields"])}
-        fields["error"] = StepError(**error | typed)
-    fields["value"] = unpack(data.get("value", data["result"]))
-    return Step(**fields, hash=record.hash)
+        chain = data.pop("chain")
+        if chain.startswith(RUN) and chain not in seen:
+            seen.add(chain)
+            if data["status"] != "pruned":
+                yield {"run_id": chain.removeprefix(RUN), **data}
+        if data["seq"] == 1:  # nothing earlier names this chain
+            seen.discard(chain)
 
 
 def _take(history: History, record: Record, data: dict[str, Any]) -> None:
@@ -157,11 +168,9 @@ def _take(history: History, record: Record, data: dict[str, Any]) -> None:
         if doubted := doubts.pop(data["intent"], None):
             history.records.append(Resolved(seq, doubted, data["happened"], unpack(data["value"])))
     else:
-        history.status = data.get("status", history.status) if kind in _MARKS else history.status
+        if kind in ("opened", "closed", "pruned"):
+            history.status = data["status"]
         history.records.append(Entry(seq, kind, data))
-
-
-_MARKS = ("opened", "closed", "pruned")
 
 
 def _cut_off(intent: Intent, resolved: Resolved | None) -> Iterator[Step]:
@@ -170,3 +179,9 @@ def _cut_off(intent: Intent, resolved: Resolved | None) -> Iterator[Step]:
         yield Step(intent.tool, intent.args, error=error, started=intent.time)
     elif resolved.happened:
         yield Step(intent.tool, intent.args, resolved.value, started=intent.time)
+
+
+def memory_write(data: dict[str, Any]) -> MemoryWrite:
+    """What a ``memory`` record puts on the trace."""
+    content = as_canonical(data["content"])
+    return MemoryWrite(data["key"], content, data["intent"], data["cause"], data["anchor"])

@@ -4,10 +4,11 @@ import threading
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 
 from pytest_ratchet.store.chain import Record
 from pytest_ratchet.store.errors import Conflict
-from pytest_ratchet.store.forks import renew_after_fork
+from pytest_ratchet.store.forks import pause_for_fork
 from pytest_ratchet.store.tables import T, Tables
 
 
@@ -23,11 +24,17 @@ class InMemory:
         self._values: dict[tuple[str, bytes], bytes] = {}
         self._keys: defaultdict[str, list[bytes]] = defaultdict(list)
         self._inserted: list[list[Record]] = []
-        self.renew()
-        renew_after_fork(self)
-
-    def renew(self) -> None:
         self._lock = threading.RLock()
+        pause_for_fork(self)
+
+    def pause(self, stack: ExitStack) -> None:
+        stack.enter_context(self._lock)
+
+    def exists(self) -> bool:
+        return True
+
+    def check(self) -> None:
+        pass
 
     def read(self, work: Callable[[Tables], T]) -> T:
         with self._lock:

@@ -1,19 +1,24 @@
 """Writing a run's journal."""
 
 import os
-import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pytest_ratchet.store.chain import AUDIT, RUN, Record, chain_name, genesis
+from pytest_ratchet.store import faults, leases
+from pytest_ratchet.store.appends import enlist, extend
+from pytest_ratchet.store.chain import AUDIT, RUN, Record, chain_name, dumps, genesis
 from pytest_ratchet.store.codec import pack
-from pytest_ratchet.store.core import Store, after, enlist, extend, insert
-from pytest_ratchet.store.errors import Conflict, RunBusy
+from pytest_ratchet.store.core import Store
+from pytest_ratchet.store.environment import environment
+from pytest_ratchet.store.errors import Conflict, RunBusy, StoreError
 from pytest_ratchet.store.history import History, read_run
+from pytest_ratchet.store.steps import step_data
 from pytest_ratchet.store.tables import Tables
+from pytest_ratchet.store.writer import Also, Writer
 from pytest_ratchet.trace import Event, MemoryWrite, Step
 from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace.text import show
 
 
 class Journal:
@@ -24,14 +29,18 @@ class Journal:
     """
 
     def __init__(self, store: Store, run_id: str | None = None) -> None:
-        self.store = store
-        self.run_id = (
-            f"{time.time_ns() // 10**6:x}{os.urandom(6).hex()}" if run_id is None else run_id
-        )
+        if run_id is None:  # in time order, so that new runs share the index's last page
+            run_id = f"{time.time_ns() // 10**6:x}{os.urandom(6).hex()}"
+        self.store, self.run_id = store, run_id
+        self.chain = chain_name(RUN, run_id, "a run id")
         self.memory: list[MemoryWrite] = []
         """The memory entries that were written, or replayed, since the run was opened."""
-        self._head = genesis(chain_name(RUN, self.run_id, "a run id"))
-        self._lock = threading.Lock()
+        self.memory_to_replay: list[dict[str, Any]] = []
+        """The ``memory`` records that a replay has not come to yet."""
+        self._writer = Writer(store.backend, genesis(self.chain))
+        self._history: History | None = None
+        self._lease: leases.Lease | None = None
+        self._summary: dict[str, Json] = {"steps": 0, "finished": False, "passed": None}
 
     def load(self) -> History:
         """Read what earlier workers wrote. A run with a generated id can skip this.
@@ -39,7 +48,14 @@ class Journal:
         Raises ``RunBusy`` if a live worker holds the run, and ``StoreError`` if it was pruned.
         """
         history = read_run(self.store, self.run_id)
-        self._head = history.head
+        if history.status == "pruned":
+            raise StoreError(
+                f"the run {show(self.run_id)} ended and was pruned, so it cannot be opened again "
+                "without repeating its writes. Use a new run id."
+            )
+        if worker := history.holder(self.store):
+            raise RunBusy(f"the run {show(self.run_id)} is open in {worker}")
+        self._writer.head, self._history = history.head, history
         return history
 
     def open(
@@ -49,38 +65,49 @@ class Journal:
         task: str | None = None,
         scopes: Iterable[str] = (),
         replay: bool = False,
+        version: str | None = None,
         configuration: Json = None,
         extra: Json = None,
     ) -> None:
-        """Take the run's lease. *configuration* is recorded beside the packages' versions."""
-        data = {"input": pack(input), "task": task, "scopes": sorted(scopes), "replay": replay}
-        mark = {"status": "open", "time": time.time()}
-        self._write({"kind": "opened", **mark, **data, "extra": extra}, listed=mark)
+        """Take the run's lease. A durable store records *configuration*, less its secrets."""
+        now, history, large = time.time(), self._history, None
+        self._summary |= {"started": now, "task": task, "version": version}
+        if history and history.status != "new":
+            self._summary |= history.summary
+            if replay:
+                self.memory_to_replay = history.entries("memory")
+        data = {"kind": "opened", "status": "open", "time": now, "input": pack(input, "input")}
+        data |= {"task": task, "scopes": sorted(scopes), "version": version, "extra": extra}
+        if self.store.blocking:
+            hash, stored = environment(dumps(configuration))
+            data["large"], large = {"environment": hash}, {hash: stored}
+        lease = leases.Lease(self.store, self.chain)
+        data["worker"] = lease.worker
+        try:
+            self.write(data, also=self._listing("open", now), large=large)
+        except BaseException:
+            lease.release()
+            raise
+        self._lease, self._history = lease, None
 
     def intent(self, tool: str, args: dict[str, Any], *, extra: Json = None) -> int:
         """Sync that a write is about to start, and return the ``seq`` that names it."""
         data = {"kind": "intent", "tool": tool, "args": args, "time": time.time(), "extra": extra}
-        return self._write(data, sync=True).seq
+        return self.write(data, True).seq
 
     def step(
         self, step: Step, *, intent: int | None = None, in_doubt: bool = False, extra: Json = None
     ) -> None:
         """Record a step, and fill in its ``hash``. It settles *intent*, unless *in_doubt*."""
-        data = {name: getattr(step, name) for name in Step.__slots__}
-        del data["hash"]
-        data |= {
-            "kind": "step",
-            "value": pack(step.value),
-            "intent": intent,
-            "in_doubt": in_doubt,
-            "extra": extra,
-        }
-        object.__setattr__(step, "hash", self._write(data).hash)
+        also = self._counting(step) if step.error and step.error.fingerprint else None
+        record = self.write(step_data(step, intent, in_doubt, extra), False, also)
+        object.__setattr__(step, "hash", record.hash)
+        self._summary["steps"] += 1
 
     def resolve(self, intent: int, *, happened: bool, value: object = None) -> None:
         """Settle a write in doubt: it happened, with this result, or it did not."""
-        data = {"kind": "resolved", "intent": intent, "happened": happened, "value": pack(value)}
-        self._write(data)
+        outcome = {"happened": happened, "value": pack(value, "result"), "time": time.time()}
+        self.append("resolved", {"intent": intent, **outcome})
 
     def note(self, text: str) -> None:
         """Record a later user message."""
@@ -100,44 +127,64 @@ class Journal:
 
     def finish(self, output: object, passed: bool | None = None) -> None:
         """Record the run's output and label."""
-        self.append("finish", {"output": pack(output), "passed": passed})
+        self.write({"kind": "finish", "output": pack(output, "output"), "passed": passed})
+        self._summary |= {"finished": True, "passed": passed}
 
     def append(self, kind: str, data: dict[str, Json], *, sync: bool = False) -> None:
         """Record JSON of any kind, for ``History.entries``. A large field is stored only once."""
-        self._write({"kind": kind, **data}, sync=sync)
+        self.write({"kind": kind, **data}, sync)
 
     def audit(self, action: str, data: dict[str, Json]) -> None:
         """Add to the audit log, and to the run as an entry of kind ``audit``, in one commit."""
-        entry = {"action": action, "time": time.time(), **data}
-        self._write({"kind": "audit", **entry}, audited={"run": self.run_id, **entry})
+        entry = {"run": self.run_id, "action": action, "time": time.time(), **data}
+        self.write({"kind": "audit", **entry}, also=lambda tables, _: extend(tables, AUDIT, entry))
 
     def close(self, *, ended: bool) -> None:
         """Sync, and give up the lease. A run that has not *ended* is interrupted."""
-        mark = {"status": "ended" if ended else "interrupted", "time": time.time()}
-        self._write({"kind": "closed", **mark}, sync=True, listed=mark)
+        status, now = "ended" if ended else "interrupted", time.time()
+        try:
+            data = {"kind": "closed", "status": status, "time": now}
+            self.write(data, True, self._listing(status, now))
+        finally:
+            if self._lease:
+                self._lease.release()
 
-    def _write(
-        self, data: dict[str, Any], *, sync: bool = False, listed: Any = None, audited: Any = None
+    def write(
+        self,
+        data: dict[str, Any],
+        sync: bool = False,
+        also: Also | None = None,
+        large: Mapping[str, bytes] | None = None,
     ) -> Record:
-        with self._lock:
-            append = after(self._head, data)
+        """Commit one record, and with it the work in *also*."""
+        try:
+            return self._writer.append(data, sync, also, large)
+        except Conflict:
+            run = show(self.run_id)
+            if self.store.head(self.chain).seq < self._writer.head.seq:
+                raise StoreError(
+                    f"the store {self.store.name} has lost records of the run {run}. "
+                    "Was it deleted, or restored from a backup?"
+                ) from None
+            raise RunBusy(f"another worker has taken over the run {run}") from None
 
-            def work(tables: Tables) -> None:
-                insert(tables, append)
-                if listed:
-                    enlist(tables, append.record, listed)
-                if audited:
-                    extend(tables, AUDIT, audited)
+    def _listing(self, status: str, now: float) -> Also:
+        entry = {"status": status, "time": now, **self._summary}
+        had_heartbeats = self.store.blocking and status != "open"
 
-            try:
-                self.store.backend.write(work, sync)
-            except Conflict:
-                raise RunBusy(f"another worker has taken over the run {self.run_id!r}") from None
-            self._head = append.record
-            return append.record
+        def also(tables: Tables, record: Record) -> None:
+            if had_heartbeats:
+                tables.put(leases.SPACE, record.chain.encode(), None)
+            enlist(tables, record, entry)
+
+        return also
+
+    def _counting(self, step: Step) -> Also:
+        run_id, now = self.run_id, time.time()
+        return lambda tables, _: faults.count(tables, run_id, step, now)
 
 
 def audit(store: Store, action: str, data: dict[str, Json]) -> None:
     """Add to the audit log from outside any run."""
     entry = {"run": None, "action": action, "time": time.time(), **data}
-    store.backend.write(lambda tables: extend(tables, AUDIT, entry), False)
+    store.backend.write(lambda tables: extend(tables, AUDIT, entry), True)

@@ -13,7 +13,7 @@ _VALUES, _USERS = "large", "large-users"
 
 def split(data: dict[str, Any]) -> tuple[bytes, dict[str, bytes]]:
     """The body of a record without its large fields, and their values by hash."""
-    small, hashes, values = {}, {}, {}
+    small, hashes, values = {}, dict(data.get("large", ())), {}
     for name, item in data.items():
         if len(stored := dumps(item)) > THRESHOLD:
             hashes[name] = sha256(stored).hexdigest()
@@ -29,6 +29,11 @@ def join(backend: Backend, data: dict[str, Any]) -> dict[str, Any]:
         for name, hash in data.pop("large").items():
             data[name] = loads(fetch(backend, hash))
     return data
+
+
+def used_by(body: bytes) -> list[str]:
+    """The hashes of the large values that a record refers to."""
+    return list(loads(body).get("large", {}).values()) if b'"large":' in body else []
 
 
 def fetch(backend: Backend, hash: str) -> bytes:

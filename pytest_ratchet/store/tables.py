@@ -6,6 +6,8 @@ from typing import Protocol, TypeVar
 from pytest_ratchet.store.chain import Record
 
 T = TypeVar("T")
+PATIENCE = 30.0
+"""The seconds that work waits for a lock, or for a lost server to come back."""
 
 
 class Tables(Protocol):
@@ -46,6 +48,12 @@ class Backend(Protocol):
     """The address, fit to be shown."""
     blocking: bool
     """Whether a call can wait for a disk, a server or another process."""
+
+    def exists(self) -> bool:
+        """Whether there is a store at the address. Only a write creates one."""
+
+    def check(self) -> None:
+        """Raise ``Damaged`` if the database finds a fault in its own structure."""
 
     def read(self, work: Callable[[Tables], T]) -> T:
         """Run work that changes nothing."""
