@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import operator
 import sys
 import types
 import typing
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import typing_extensions
 
 from pytest_ratchet.errors import RatchetError
 
@@ -118,8 +121,27 @@ def _resolved(annotation: Any, func: Callable[..., Any], names: dict[str, Any]) 
     holder = types.SimpleNamespace(__annotations__={"it": annotation})
     module = getattr(underlying(func), "__globals__", {})
     try:
-        return typing.get_type_hints(holder, module, names, include_extras=True)["it"]
+        hint = typing.get_type_hints(holder, module, names, include_extras=True)["it"]
+        return _backported(hint, {}) if sys.version_info < (3, 12) else hint
     except NameError as error:
         raise RatchetError(
             f"an annotation cannot be read: {error}. Import the type at run time"
         ) from None
+
+
+def _backported(hint: Any, made: dict[Any, Any]) -> Any:
+    """*hint* with each ``typing.TypedDict`` replaced, since pydantic refuses Python 3.11's."""
+    if typing.is_typeddict(hint):
+        if hint not in made:
+            fields = typing.get_type_hints(hint, include_extras=True)
+            made[hint] = copy = typing_extensions.TypedDict(hint.__name__, fields)  # type: ignore[operator]
+            copy.__required_keys__, copy.__doc__ = hint.__required_keys__, hint.__doc__
+            copy.__annotations__ = {name: _backported(it, made) for name, it in fields.items()}
+        return made[hint]
+    inner = getattr(hint, "__args__", ())
+    replaced = tuple(_backported(argument, made) for argument in inner)
+    if all(map(operator.is_, inner, replaced)):
+        return hint
+    if isinstance(hint, types.UnionType):
+        return functools.reduce(operator.or_, replaced)
+    return hint.copy_with(replaced) if hasattr(hint, "copy_with") else hint.__origin__[replaced]

@@ -164,6 +164,8 @@ class Mender:
         if text not in self._decoded:
             body = text.strip()
             try:
+                if body.startswith(('"{', '"[')) and isinstance(inner := strict(body), str):
+                    body = inner
                 value = strict(body) if body.startswith(("{", "[")) else None
                 if value is NOT_JSON:
                     value, end = lenient(body)

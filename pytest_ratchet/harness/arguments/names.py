@@ -42,11 +42,11 @@ class Names:
         """The one name that *sent* can mean, and the repair. Raises if there is none, or more."""
         if not isinstance(sent, str) or len(sent) > _LONGEST:
             raise self._unknown(short(sent) if isinstance(sent, str) else "")
-        if len(names := self._by_export.get(sent, ())) == 1:
+        if len(names := self._by_export.get(sent, [])) == 1:
             return names[0], ()
         for spelling in _spellings(sent):
             names = (
-                [spelling] if spelling in self._names else self._by_fold.get(folded(spelling), ())
+                [spelling] if spelling in self._names else self._by_fold.get(folded(spelling), [])
             )
             if len(names) == 1:
                 return names[0], (f'read the tool name "{short(sent)}" as {names[0]}',)

@@ -4,6 +4,7 @@ A node says no more than its schema does, so what is valid always fits it. The v
 last word on everything else.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeAlias
 from urllib.parse import unquote
@@ -43,14 +44,35 @@ class Node:
             node = self._nodes[id(schema)] = Node(schema, self._root)
         return node
 
+    @cached_property
+    def format(self) -> str | None:
+        """The format of a text here, if the schema gives one."""
+        return next((branch.format for branch in self.branches if branch.format), None)
+
     def child(self, key: str | int) -> "Node":
         """The node for a field or an item, whichever alternative holds it."""
-        kind = "array" if isinstance(key, int) else "object"
-        found = [branch.child(key) for branch in self.branches if branch.type == kind]
-        found = list(dict.fromkeys(node for node in found if node.schema is not False))
-        if len(found) > 1:
-            return Node({"anyOf": [node.schema for node in found]}, self._root)
-        return found[0] if found else self.of(True)
+        return self._named.get(key) or self._rest["array" if isinstance(key, int) else "object"]
+
+    @cached_property
+    def _named(self) -> "dict[str | int, Node]":
+        named: dict[str | int, Node] = {}
+        for kind in ("array", "object"):
+            branches = [branch for branch in self.branches if branch.type == kind]
+            for branch in branches:
+                for key in branch.properties if kind == "object" else range(len(branch.prefix)):
+                    named[key] = named.get(key) or self._either(b.child(key) for b in branches)
+        return named
+
+    @cached_property
+    def _rest(self) -> "dict[str, Node]":
+        return {
+            kind: self._either(branch.rest for branch in self.branches if branch.type == kind)
+            for kind in ("array", "object")
+        }
+
+    def _either(self, nodes: "Iterable[Node]") -> "Node":
+        schemas = [node.schema for node in dict.fromkeys(nodes) if node.schema is not False]
+        return self.of({"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else True)
 
     def _alternatives(self, schema: Any, inside: tuple[int, ...]) -> list[Keywords]:
         if schema is False:

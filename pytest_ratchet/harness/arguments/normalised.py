@@ -4,6 +4,7 @@ import dataclasses
 import datetime as dt
 import enum
 import functools
+import uuid
 from collections import deque
 from collections.abc import Mapping, Set
 from decimal import Decimal
@@ -18,6 +19,8 @@ from pytest_ratchet.harness.arguments.values import Copy, fields_of, is_secret, 
 
 _UNSENT: Any = object()
 _PLAIN = (str, int, bool, float, type(None))
+_WRITTEN = (Decimal, dt.date, uuid.UUID)
+_MOMENTS = (dt.date, dt.time)
 
 
 class Normalised:
@@ -64,7 +67,10 @@ class Normalised:
         json, used = {}, 0
         for name, value in fields.items():
             item = given.get(name, _UNSENT)
-            if type(value) is type(item) is str and value == item:
+            kind = type(value)
+            if (kind in _PLAIN and kind is type(item) and value == item) or (
+                kind in _WRITTEN and type(item) is str and str(value) == item
+            ):
                 json[name] = item
             else:
                 child = node.child(name)
@@ -120,17 +126,15 @@ class Normalised:
             self.repairs.append((path, "normalised"))
 
 
-_MOMENTS = (dt.date, dt.time)
-
-
 def _is_numeric(sent: Any) -> bool:
     return isinstance(sent, int | float) or bool(NUMBER.fullmatch(str(sent)))
 
 
 def _is_respelling(value: Any, sent: Any) -> bool:
     """Whether pydantic alone would have read *sent* as *value*, without a user's normaliser."""
+    kind: Any = type(value)
     try:
-        return bool(_adapter(type(value)).validate_python(sent) == value)
+        return bool(_adapter(kind).validate_python(sent) == value)
     except (ValueError, TypeError, ArithmeticError):
         return False
 

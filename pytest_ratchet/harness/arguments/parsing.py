@@ -20,9 +20,12 @@ from pytest_ratchet.trace import Category
 _MAX_ENCODINGS = 4
 _MAX_REPEATS = 16
 _THOUGHT = re.compile(r"\s*+<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
-_MARKUP = re.compile(r"```\w{0,20}|<[|｜][^<>]{1,40}>|</?\w{1,30}>|\[/?[A-Z_]{3,30}\]|\ufeff")
+_MARKUP = re.compile(
+    r"```\w{0,20}|<[|｜][^<>]{1,40}>|</?\w{1,30}(?:=[\w.-]{1,80})?>|\[/?[A-Z_]{3,30}\]|\ufeff"
+)
 # Outside the object, any of these may be a piece of the arguments that would be lost.
 _DATA = re.compile(r"""[][{}=]|["']\s*+:|\A\s*+[,:"']\s*+\S""")
+_ESCAPED = re.compile(r'\{(?:\s|\\[nrt])*+\\++"')
 _NOTHING = ("", "null", "None", "undefined", "()")
 
 
@@ -85,8 +88,11 @@ def _dug_out(text: str, repairs: list[str], empty_is_valid: bool) -> Any:
         return None
     if start < 0:
         raise Unreadable('no object was found. Send {"parameter": value, ...}')
-    if text.startswith('\\"', start + 1) and (decoded := strict(f'"{text}"')) is not NOT_JSON:
-        return decoded
+    if _ESCAPED.match(text, start):
+        end = text.rfind("}") + 1
+        if end < start or (body := strict(f'"{text[start:end]}"')) is NOT_JSON:
+            raise Unreadable(CUT_OFF if end < start else "the quotes are escaped. Send plain JSON")
+        return text[:start] + body + text[end:]
     objects, around = _objects(text, start)
     if len(objects) > 1 and not empty_is_valid:  # some streams open with a placeholder
         objects = [found for found in objects if found] or objects
@@ -103,7 +109,8 @@ def _dug_out(text: str, repairs: list[str], empty_is_valid: bool) -> Any:
 
 
 def _objects(text: str, start: int) -> tuple[list[Any], list[str]]:
-    objects, around, end = [], [], 0
+    objects: list[Any] = []
+    around, end = [], 0
     while start >= 0:
         if len(objects) == _MAX_REPEATS:
             raise Unreadable("there are many objects. Make one call for each")
@@ -116,7 +123,7 @@ def _objects(text: str, start: int) -> tuple[list[Any], list[str]]:
 
 def _check_holds_no_data(around: list[str]) -> None:
     before, *between, after = (piece.strip() for piece in around)
-    if before in ('"', "'") and after == before:
+    if before in ('"', "'") and after == before and not any(between):
         return
     if before == "[" and not after.startswith(("]", ",]")):
         raise Unreadable(CUT_OFF)

@@ -28,9 +28,10 @@ class SchemaResult:
             if self._schema.accepts(value):
                 return
         except ValueError:  # not plain JSON, such as a dataclass or a date
-            value = plain(canonical(value, "result"), reveal=True)
-        if found := self._schema.problems(value):
-            raise Invalid(*found)
+            pass
+        data = plain(canonical(value, "result"), reveal=True)
+        if not self._schema.accepts(data):
+            raise Invalid(*self._schema.problems(data))
 
 
 class TypedResult:

@@ -12,9 +12,12 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.nodes import Node, type_of
 from pytest_ratchet.harness.arguments.problems import Path, Problem, listed, place, short
 from pytest_ratchet.harness.arguments.scalars import DECIMAL, NUMBER
+from pytest_ratchet.harness.arguments.walks import effort
 from pytest_ratchet.trace.text import show
 
 _MOST_PROBLEMS = 11
+# The library builds every error of every alternative before it returns the first.
+_SPARE_EFFORT = 20_000
 _FORMATS = {
     DECIMAL: lambda text: bool(NUMBER.fullmatch(text)),
     # pydantic reads the rest. Left to itself it would take "1700000000" for a moment in 2023.
@@ -54,6 +57,9 @@ class Schema:
 
     def problems(self, data: Any) -> list[Problem]:
         """What is wrong with *data*."""
+        size = effort(data, Node(True), tags_help=False)
+        if effort(data, self.root, tags_help=False) > _SPARE_EFFORT + 4 * size:
+            return [Problem((), "must fit the schema, and are nested too deeply to say where not")]
         found = (p for error in self._validator.iter_errors(data) for p in self._explain(error))
         return list(itertools.islice(found, _MOST_PROBLEMS))
 

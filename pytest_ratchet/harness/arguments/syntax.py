@@ -18,8 +18,9 @@ from pytest_ratchet.harness.arguments.values import (
 CUT_OFF = "they are cut off before the end. Send them complete, and shorter if need be"
 
 # Every repeat is possessive, so that no text makes the search go back over itself.
+# "10 // 3" is a sum left undone, and not a comment.
 _TOKEN = re.compile(
-    r"""(?:\s++|\\[nrt]|(?P<comment>(?://|\#)[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/))*+
+    r"""(?:\s++|\\[nrt]|(?:\#|(?<!\d)(?<!\d\ )//|//(?!\s*+\d))[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+
     (?:(?P<text>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|“[^“”"\\]*+”)
       |(?P<number>-?+\d[\d.eE+-]*+)
       |(?P<word>-?+[^\W\d][\w$-]*+)
@@ -110,14 +111,20 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
             break
         if kind == "other":
             raise Unreadable(f"there is a stray character at position {token.start(kind)}")
+        if len(closers) > MAX_DEPTH:
+            raise Invalid(Problem((), TOO_DEEP))
         if kind == "text":
             part = _quoted(part)
-        elif kind == "word":
-            part = _WORDS.get(part, part)
         elif kind == "number" and len(part) > MAX_DIGITS:
             raise Invalid(Problem((), f"hold a number that {NOT_FINITE}"))
         elif part == ":" and parts[-1][0] not in '"{}[],:':
             parts[-1] = f'"{parts[-1]}"'
+        elif part == "{" and parts[-1:] == ["{"]:  # doubled, as in a prompt's template
+            closers.append("")
+            continue
+        elif part == "}" and closers[-1] == "":
+            closers.pop()
+            continue
         elif part in _CLOSERS:
             closers.append(_CLOSERS[part])
             part = part.replace("(", "[")
@@ -132,8 +139,6 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
         parts.append(part)
         if not closers:
             return _decoded(parts), token.end()
-        if len(closers) > MAX_DEPTH:
-            raise Invalid(Problem((), TOO_DEEP))
         if len(parts) > MAX_VALUES:
             raise Invalid(Problem((), TOO_LARGE))
     raise Unreadable(CUT_OFF)
@@ -141,7 +146,7 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
 
 def _decoded(parts: list[str]) -> Any:
     try:
-        return _lenient.decode(" ".join(parts))
+        return _lenient.decode(" ".join(_WORDS.get(part, part) for part in parts))
     except json.JSONDecodeError as error:
         raise Unreadable(f"{error.msg.lower()}. Check the quotes, commas and colons") from None
 

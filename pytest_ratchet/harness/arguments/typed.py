@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any, NotRequired
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
@@ -17,7 +17,11 @@ from pytest_ratchet.harness.arguments.schema import Schema
 from pytest_ratchet.harness.arguments.shapes import Described, Published, shape
 from pytest_ratchet.harness.arguments.signature import Arguments, Signature, worded
 from pytest_ratchet.harness.arguments.values import Copy, texts_in
-from pytest_ratchet.trace.secrets import REDACTED, Redactor
+from pytest_ratchet.harness.arguments.walks import effort
+from pytest_ratchet.trace.secrets import Redactor
+
+_SHALLOW = 6
+_MOST_EFFORT = 1_000_000
 
 
 class TypedSignature(Signature):
@@ -25,6 +29,7 @@ class TypedSignature(Signature):
 
     def __init__(self, tool: str, parameters: list[inspect.Parameter], takes: Takes) -> None:
         self._adapter = TypeAdapter(_typed_dict(parameters))
+        self._validate = self._adapter.validator.validate_python
         self._defaults = dict(_json_defaults(parameters))
         described = self._json_schema(Described)
         super().__init__(
@@ -35,7 +40,7 @@ class TypedSignature(Signature):
         self.described = Node(described)
         marks = str(described)
         self._normalises = "'x-normalised'" in marks
-        self._has_secrets = "'writeOnly'" in marks
+        self.has_secrets = "'writeOnly': True" in marks
         # pydantic drops unknown fields silently, and under a normaliser the schema cannot see them.
         self._extra: Any = None if "'x-open'" in marks else "forbid"
         if self._normalises:
@@ -47,13 +52,14 @@ class TypedSignature(Signature):
         document.pop("title", None)
         return document
 
-    def bind(self, args: dict[str, Any], kwargs: dict[str, Any]) -> Arguments:
+    def bind(self, args: dict[str, Any], kwargs: dict[str, Any], depth: int) -> Arguments:
+        if depth > _SHALLOW and effort(args, self.described, tags_help=True) > _MOST_EFFORT:
+            raise Invalid(Problem((), "are nested too deeply: send fewer levels"))
         try:
-            kwargs = self._adapter.validator.validate_python(
-                kwargs, extra=self._extra, by_name=True
-            )
+            # The schema has been strict already, and a strict model would refuse a date as text.
+            kwargs = self._validate(kwargs, strict=False, extra=self._extra, by_name=True)
         except ValidationError as error:
-            raise Invalid(*problems(error, args, hide_values=self._has_secrets)) from None
+            raise Invalid(*problems(error, args, hide_values=self.has_secrets)) from None
         except Exception as error:  # a normaliser that expected text, say, and got a number
             found = self._exact.problems(args) if self._normalises else []
             crash = Problem((), f"could not be read ({type(error).__name__} in a validator)")
@@ -87,20 +93,23 @@ def problems(error: ValidationError, data: Any, *, hide_values: bool = False) ->
             text = text.replace("Input should", "must", 1)
         else:
             if hide_values and found["type"] in ("value_error", "assertion_error"):
-                text = Redactor(texts_in(Copy(found["input"]).data)).text(text)
-            text = f"is not valid: {redactor.text(text) or REDACTED}"
+                with suppress(Invalid):
+                    text = Redactor(texts_in(Copy(found["input"]).data)).text(text)
+            text = f"is not valid: {redactor.text(text)}"
         yield Problem(path, short(text, 300))
 
 
-def _path(location: Path, data: Any, *, missing: bool) -> Path:
+def _path(location: tuple[Any, ...], data: Any, *, missing: bool) -> Path:
     """A location without the names of union members that pydantic puts in it."""
     path = []
-    for key in location[:-1] if missing else location:
-        with suppress(LookupError, TypeError):
-            if not isinstance(data, str):
-                data = data[key] if isinstance(data, dict | list | tuple) else vars(data)[key]
-                path.append(key)
-    return (*path, *location[-1:]) if missing else tuple(path)
+    for index, key in enumerate(location):
+        try:
+            data = (data if isinstance(data, dict | list | tuple) else vars(data))[key]
+        except (LookupError, TypeError):
+            if index and not (missing and index == len(location) - 1):
+                continue
+        path.append(key)
+    return tuple(path)
 
 
 def _typed_dict(parameters: list[inspect.Parameter]) -> Any:
@@ -117,9 +126,8 @@ def _typed_dict(parameters: list[inspect.Parameter]) -> Any:
             fields[parameter.name] = annotation
         else:
             fields[parameter.name] = NotRequired[annotation]
-    made: Any = TypedDict("Parameters", fields, **options)  # type: ignore[misc]
-    made.__pydantic_config__ = ConfigDict(extra="allow" if options else "forbid")
-    return made
+    config = ConfigDict(extra="allow" if options else "forbid", loc_by_alias=False)
+    return with_config(config)(TypedDict("Parameters", fields, **options))  # type: ignore[operator]
 
 
 def _json_defaults(parameters: list[inspect.Parameter]) -> Iterator[tuple[str, Any]]:

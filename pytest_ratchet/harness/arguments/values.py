@@ -27,11 +27,13 @@ _INT_LIMIT = 10**MAX_DIGITS
 class Copy:
     """A checked copy of arguments. A number that no float holds stays a Decimal in ``data``."""
 
-    __slots__ = ("characters", "data", "has_decimals", "is_nested", "secrets", "values")
+    __slots__ = ("characters", "data", "depth", "has_decimals", "secrets", "values")
 
     def __init__(self, data: Any) -> None:
         self.characters = self.values = 0
-        self.has_decimals = self.is_nested = False
+        self.depth = 0
+        """The most levels of objects and arrays below the top one."""
+        self.has_decimals = False
         self.secrets: tuple[str, ...] = ()
         self.data = self._object(data, ()) if type(data) is dict else self._value(data, ())
 
@@ -63,10 +65,8 @@ class Copy:
             self.has_decimals |= kind is Decimal
             return value
         if kind is dict:
-            self.is_nested = True
             return self._object(value, path)
         if kind is list:
-            self.is_nested = True
             self._enter(value, path)
             return [self._value(item, (*path, index)) for index, item in enumerate(value)]
         plain = self._value(_unwrapped(value, path), path)
@@ -92,8 +92,10 @@ class Copy:
         self.values += len(container)
         if self.values > MAX_VALUES:
             raise Invalid(Problem((), TOO_LARGE))
-        if len(path) >= MAX_DEPTH:
-            raise Invalid(Problem((), TOO_DEEP))
+        if len(path) > self.depth:
+            self.depth = len(path)
+            if self.depth >= MAX_DEPTH:
+                raise Invalid(Problem((), TOO_DEEP))
 
     def _count(self, characters: int) -> None:
         self.characters += characters

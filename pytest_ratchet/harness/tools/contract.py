@@ -133,7 +133,7 @@ def _checks(branch: Branch) -> Iterator[str]:
             yield f"format {value.removeprefix('x-')}"
         elif (key, value) != ("uniqueItems", False):
             yield f"{key} {json.dumps(canonical(_without_prose(value)), sort_keys=True)}"
-    for check, count in Counter(branch.keywords.get("x-checks", ())).items():
+    for check, count in Counter[str](branch.keywords.get("x-checks", ())).items():
         yield from (check, *(f"{check} ({n})" for n in range(2, count + 1)))
 
 

@@ -16,8 +16,9 @@ from pytest_ratchet.harness.arguments import Arguments, Signature, annotations, 
 from pytest_ratchet.harness.arguments.problems import Invalid
 from pytest_ratchet.harness.arguments.results import SchemaResult, TypedResult, typed_result
 from pytest_ratchet.harness.arguments.typed import TypedSignature
+from pytest_ratchet.harness.arguments.walks import key_of
 from pytest_ratchet.harness.errors import ToolError
-from pytest_ratchet.harness.policies import Policy, checked_policies
+from pytest_ratchet.harness.policies import Policies, checked_policies
 from pytest_ratchet.harness.tools.contract import describe
 from pytest_ratchet.harness.tools.export import Format, export
 from pytest_ratchet.harness.tools.options import DryRun, Options, check_options
@@ -53,7 +54,7 @@ class Tool(Generic[P, R]):
     free_text: tuple[str, ...] = ()
     """Parameters whose wording ``match="effects"`` does not lock."""
     version: str | None = None
-    policies: Mapping[Category, Policy] = field(default_factory=dict)
+    policies: Policies = field(default_factory=dict)
     requires: tuple[str, ...] = ()
     """Tools that must have succeeded earlier in the run."""
     reconcile: Callable[..., Any] | None = None
@@ -207,7 +208,13 @@ class Tool(Generic[P, R]):
 
     def key(self, arguments: Arguments) -> bytes:
         """Bytes that are equal for every spelling of one call, with or without its defaults."""
-        return self.signature.key(arguments.args)
+        return key_of(arguments.args, self.signature.described)
+
+    def secrets_in(self, sent: Any) -> tuple[str, ...]:
+        """What may be secret in a call that was refused: its raw text, or its parsed arguments."""
+        with suppress(ToolError):
+            return self.signature.secrets_in(sent)
+        return ()
 
     def check_result(self, value: Any) -> Any:
         """Return *value* if it fits the return type or output schema. Raises :class:`ToolError`."""
