@@ -10,7 +10,7 @@ from pytest_ratchet.store.codec import unpack
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.steps import as_canonical, read_step
 from pytest_ratchet.trace import Category, Event, MemoryWrite, Note, Step, StepError, Trace, Usage
-from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace.canonical import Json, canonical, fingerprint
 
 Status: TypeAlias = Literal["new", "open", "interrupted", "ended", "pruned"]
 """``open`` has not been closed: its worker is either at work or dead."""
@@ -74,6 +74,23 @@ class History:
         if self.status != "open":
             return None
         return leases.holder(store, self.head.chain, self.entries("opened")[-1])
+
+    def memory_to_replay(self) -> dict[str, list[dict[str, Any]]]:
+        """By key, the ``memory`` records that a replay will ask for: not a finished call's."""
+        waiting: list[dict[str, Any]] = []
+        calls = set()
+        for record in self.records:
+            if isinstance(record, Entry) and record.kind == "memory":
+                waiting.append(record.data)
+                calls.add(record.data["call"])
+            elif isinstance(record, Recorded) and calls - {None}:
+                if (mark := call_mark(record.step.tool, record.step.args)) in calls:
+                    waiting = [data for data in waiting if data["call"] != mark]
+                    calls.remove(mark)
+        by_key: dict[str, list[dict[str, Any]]] = {}
+        for data in waiting:
+            by_key.setdefault(data["key"], []).append(data)
+        return by_key
 
     @property
     def summary(self) -> dict[str, Json]:
@@ -160,7 +177,7 @@ def _take(history: History, record: Record, data: dict[str, Any]) -> None:
         history.records.append(doubts[seq])
     elif kind == "step":
         intent, in_doubt = data.get("intent"), data.get("in_doubt", False)
-        step = read_step(record, data)
+        step = read_step(record.hash, data)
         history.records.append(Recorded(seq, step, intent, in_doubt, data.get("extra")))
         if intent and not in_doubt:
             doubts.pop(intent, None)
@@ -184,4 +201,11 @@ def _cut_off(intent: Intent, resolved: Resolved | None) -> Iterator[Step]:
 def memory_write(data: dict[str, Any]) -> MemoryWrite:
     """What a ``memory`` record puts on the trace."""
     content = as_canonical(data["content"])
-    return MemoryWrite(data["key"], content, data["intent"], data["cause"], data["anchor"])
+    return MemoryWrite(
+        data["key"], content, data["intent"] or "", data["cause"] or "", data["anchor"]
+    )
+
+
+def call_mark(tool: str, args: dict[str, Any]) -> str:
+    """What a ``memory`` record says of the call whose body wrote it."""
+    return fingerprint([tool, canonical(args)])

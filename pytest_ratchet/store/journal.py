@@ -12,7 +12,7 @@ from pytest_ratchet.store.codec import pack
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.environment import environment
 from pytest_ratchet.store.errors import Conflict, RunBusy, StoreError
-from pytest_ratchet.store.history import History, read_run
+from pytest_ratchet.store.history import History, memory_write, read_run
 from pytest_ratchet.store.steps import step_data
 from pytest_ratchet.store.tables import Tables
 from pytest_ratchet.store.writer import Also, Writer
@@ -34,9 +34,9 @@ class Journal:
         self.store, self.run_id = store, run_id
         self.chain = chain_name(RUN, run_id, "a run id")
         self.memory: list[MemoryWrite] = []
-        """The memory entries that were written, or replayed, since the run was opened."""
-        self.memory_to_replay: list[dict[str, Any]] = []
-        """The ``memory`` records that a replay has not come to yet."""
+        """The memory entries that the run has written since it was opened, or ever if it replays."""
+        self.memory_to_replay: dict[str, list[dict[str, Any]]] = {}
+        """By key, the ``memory`` records that a replay has not come to yet."""
         self._writer = Writer(store.backend, genesis(self.chain))
         self._history: History | None = None
         self._lease: leases.Lease | None = None
@@ -75,7 +75,8 @@ class Journal:
         if history and history.status != "new":
             self._summary |= history.summary
             if replay:
-                self.memory_to_replay = history.entries("memory")
+                self.memory = list(map(memory_write, history.entries("memory")))
+                self.memory_to_replay = history.memory_to_replay()
         data = {"kind": "opened", "status": "open", "time": now, "input": pack(input, "input")}
         data |= {"task": task, "scopes": sorted(scopes), "version": version, "extra": extra}
         if self.store.blocking:

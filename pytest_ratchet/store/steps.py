@@ -4,7 +4,6 @@ import dataclasses
 from contextlib import suppress
 from typing import Any
 
-from pytest_ratchet.store.chain import Record
 from pytest_ratchet.store.codec import is_plain, pack, unpack
 from pytest_ratchet.trace import Category, Step, StepError
 from pytest_ratchet.trace.canonical import Json, Tagged, Unrepresentable, tag_of
@@ -50,7 +49,7 @@ def step_data(step: Step, intent: int | None, in_doubt: bool, extra: Json) -> di
     return data
 
 
-def read_step(record: Record, data: dict[str, Any]) -> Step:
+def read_step(hash: str, data: dict[str, Any]) -> Step:
     """The step that a record holds."""
     fields = {name: data[name] for name in Step.__slots__ if name in data}
     for name in ("repairs", "free_text", "secrets"):
@@ -60,7 +59,7 @@ def read_step(record: Record, data: dict[str, Any]) -> Step:
         fields["error"] = StepError(**error | typed)
     fields["value"] = unpack(data.get("value", data["result"]))
     fields["result"] = as_canonical(data["result"])
-    return Step(**fields, hash=record.hash)
+    return Step(**fields, hash=hash)
 
 
 def as_canonical(data: Json) -> Json:
