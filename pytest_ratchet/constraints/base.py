@@ -12,6 +12,7 @@ from typing import (
     Self,
     TypeAlias,
     TypeVar,
+    cast,
     dataclass_transform,
 )
 
@@ -63,7 +64,8 @@ Pattern: TypeAlias = Annotated[str, pydantic.AfterValidator(_compiles)]
 def constraint(kind: type[T]) -> type[T]:
     """Make a class an immutable dataclass whose fields are checked."""
     config = pydantic.ConfigDict(extra="forbid", defer_build=True)
-    return pydantic.dataclasses.dataclass(frozen=True, repr=False, config=config)(kind)
+    checked = pydantic.dataclasses.dataclass(frozen=True, repr=False, config=config)
+    return cast(type[T], checked(kind))
 
 
 class Failure(NamedTuple):
@@ -190,7 +192,10 @@ class Constraint:
         try:
             return build(data)
         except pydantic.ValidationError as error:
-            problems = [": ".join([*map(str, e["loc"]), e["msg"]]) for e in error.errors()]
+            problems = [
+                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
+                for e in error.errors()
+            ]
             raise InvalidConstraint(printable(f"{cls.kind}: {'; '.join(problems)}")) from None
 
 

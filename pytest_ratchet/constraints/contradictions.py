@@ -23,7 +23,7 @@ class Contradiction(NamedTuple):
 
 
 def contradictions(constraints: Iterable[Constraint]) -> Iterator[Contradiction]:
-    """The contradictions among the hard ones. Declared beats learned, and then older beats newer."""
+    """The contradictions among the hard ones. Declared beats learned, then older beats newer."""
     hard = [each for each in constraints if each.status == "hard"]
     about: defaultdict[frozenset[str], list[Constraint]] = defaultdict(list)
     for each in sorted(hard, key=_seniority):

@@ -46,8 +46,8 @@ def from_data(data: Any) -> Constraint:
         raise InvalidConstraint(f"kind {kind!r} is not one of {', '.join(sorted(KINDS))}")
     if origin not in ("declared", "learned"):
         raise InvalidConstraint(f"origin {origin!r} is neither declared nor learned")
-    evidence = fields.pop("evidence", None) or {}
-    return KINDS[kind](**fields, evidence=evidence if origin == "learned" else None)
+    fields["evidence"] = (fields.get("evidence") or {}) if origin == "learned" else None
+    return KINDS[kind](**fields)
 
 
 def read_file(path: FilePath) -> list[Constraint]:
@@ -67,8 +67,8 @@ def read_file(path: FilePath) -> list[Constraint]:
             if line.strip():
                 constraints.append(from_data(json.loads(line, object_pairs_hook=_unique)))
         except (InvalidConstraint, ValueError, RecursionError) as error:
-            cause = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else error
-            problem = printable(f"{path}, line {number}: {cause}")
+            unparsed = f"not JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else ""
+            problem = printable(f"{path}, line {number}: {unparsed or error}")
             if _ORIGINS.findall(line) == ["learned"] and line.count('"kind"') <= 1:
                 message = f"{problem}. This learned constraint is skipped."
                 warnings.warn(message, ConstraintWarning, stacklevel=2)

@@ -76,7 +76,8 @@ class Mentions(View):
 
 def _text(data: Json) -> str:
     """Keys count as well as values, since results are often keyed by id."""
-    parts, waiting = [], [plain(data, reveal=True)]
+    parts: list[str] = []
+    waiting = [plain(data, reveal=True)]
     while waiting:
         item = waiting.pop()
         if isinstance(item, dict):

@@ -91,7 +91,7 @@ class Past:
         self.usage = _UNSPENT
         self.outages = outages
         """By tool. Live runs on one store share these."""
-        self._views: dict[Hashable, Any] = {}
+        self._views: dict[object, Any] = {}
 
     def add(self, step: Step) -> None:
         """Take in a step that has just been made."""

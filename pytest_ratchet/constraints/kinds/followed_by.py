@@ -27,7 +27,7 @@ class _Owed(View):
 
 @constraint
 class FollowedBy(Constraint):
-    """Once *tool* has run, the run may not finish until *then* has, with equal values for *same*."""
+    """After *tool*, the run may not finish until *then* has run, with equal values for *same*."""
 
     kind = "followed_by"
 

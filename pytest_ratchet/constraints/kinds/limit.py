@@ -79,7 +79,7 @@ class Limit(Constraint):
 
     def contradicts(self, other: Constraint) -> bool:
         needed = isinstance(other, Requires | FollowedBy) and other.partner == self.tool
-        return needed and self.calls == 0
+        return needed and self.calls == 0 and not self.learned
 
     @classmethod
     def propose(cls, failure: Failure) -> Iterator[Constraint]:

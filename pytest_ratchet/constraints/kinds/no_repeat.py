@@ -14,8 +14,8 @@ from pytest_ratchet.trace.canonical import Json
 
 _STALE = 60
 _ASKS_AGAIN = re.compile(
-    r"\bre-?try|\b(?:try|attempt|run|send|submit|do|charge)\b[^.?!]{0,30}\b(?:again|now|once more)\b"
-    r"|should (?:work|go through) now|another (?:try|go|shot)|重试|再试",
+    r"\b(?:try|attempt|run|send|submit|do|charge)\b[^.?!]{0,30}\b(?:again|now|once more)\b"
+    r"|\bre-?try|should (?:work|go through) now|another (?:try|go|shot)|重试|再试",
     re.IGNORECASE,
 )
 
@@ -118,7 +118,8 @@ class NoRepeat(Constraint):
         failed, certain = found
         if call.time - failed.step.started - failed.step.duration > _STALE:
             return None
-        advice = f"It failed with: {failed.step.message[:300]}\nChange what that names, or tell the user."
+        error = failed.step.message[:300].rstrip(".")
+        advice = f"It failed with: {error}. Change what that names, or tell the user."
         if certain:
             return advice
         if self.strict and not failed.warned:

@@ -22,7 +22,11 @@ class OutputFormat(Constraint):
     schema: dict[str, Any]
 
     def __post_init__(self) -> None:
-        self._validator.is_valid(None)
+        try:
+            self._validator.is_valid(None)
+        except jsonschema_rs.ValidationError as error:
+            where = ".".join(map(str, error.instance_path)) or "its top"
+            raise ValueError(f"not a JSON Schema at {where}: {error.message}") from None
 
     @cached_property
     def _validator(self) -> Any:
