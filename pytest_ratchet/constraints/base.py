@@ -150,6 +150,11 @@ class Constraint:
         """A declared constraint is always ``hard``."""
         return self.evidence.status if self.evidence else "hard"
 
+    @property
+    def is_active(self) -> bool:
+        """Whether it is checked: hard or soft."""
+        return self.status in ("hard", "soft")
+
     @cached_property
     def is_narrow(self) -> bool:
         """Whether it has any context."""

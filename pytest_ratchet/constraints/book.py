@@ -88,7 +88,7 @@ class Book:
             clashes = list(contradictions([*own, *rivals])) if partners else []
             for clash in clashes:
                 log.warning("%s", clash)
-            active = (each for each in settled(own, clashes) if each.status in ("hard", "soft"))
+            active = (each for each in settled(own, clashes) if each.is_active)
             found = cache[tool, task] = tuple(active)
         return found
 

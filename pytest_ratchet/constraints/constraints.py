@@ -100,17 +100,13 @@ class Constraints:
         return self._book().change(changes)
 
     def export(self, path: FilePath) -> list[Constraint]:
-        """Write all that is in force to a file. Declared constraints already in it are kept."""
-        kept = (
-            [each for each in read_file(path) if not each.learned] if os.path.exists(path) else []
-        )
-        written = merged([*kept, *self.exported()])
+        """Write the hard and soft constraints to a file, merged with those already in it."""
+        self.wait()
+        sources: list[Source] = [*self._given, *([path] if os.path.exists(path) else [])]
+        found = Constraints(self._store, sources)
+        written = [each for each in found if each.is_active and each is not default_no_loop()]
         write_file(path, written)
         return written
-
-    def exported(self) -> list[Constraint]:
-        """What :meth:`export` writes: the hard and soft constraints, less the built-in one."""
-        return [c for c in self if c.status in ("hard", "soft") and c is not default_no_loop()]
 
     def pin(self, constraint: Constraint) -> None:
         """Make a learned constraint a declared one, in the store."""

@@ -80,15 +80,10 @@ def read_file(path: FilePath) -> list[Constraint]:
     return constraints
 
 
-def file_text(constraints: Iterable[Constraint]) -> str:
-    """The lines for *constraints*, in an order that keeps a diff small."""
-    ordered = sorted(constraints, key=lambda each: (each.learned, each.watches, each.kind, each.id))
-    return "".join(f"{json.dumps(to_data(each))}\n" for each in ordered)
-
-
 def write_file(path: FilePath, constraints: Iterable[Constraint]) -> None:
-    """Replace a file, whole or not at all."""
-    write_bytes(Path(path), file_text(constraints).encode())
+    """Replace a file, whole or not at all, in an order that keeps its diff small."""
+    ordered = sorted(constraints, key=lambda each: (each.learned, each.watches, each.kind, each.id))
+    write_bytes(Path(path), "".join(f"{json.dumps(to_data(each))}\n" for each in ordered).encode())
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def health(
         checker.constraints_on(tool)
     load = time.perf_counter() - start
 
-    active = [each for each in constraints if each.status in ("hard", "soft")]
+    active = [each for each in constraints if each.is_active]
     hard = [each for each in active if each.learned and each.status == "hard"]
     harms = [result.harm for result in constraints.replay(hard).values()] if hard else []
     quota = next((hit["exploration"] for hit in latest.values() if "exploration" in hit), None)

@@ -85,7 +85,7 @@ class Learner:
         chosen = [each for each in learned if each.status == "hard" or is_ready(each)]
         reviewed = review(self._book, chosen, self.window(), self._features)
         latest = {key_for(each): each for each in (*hit, *reviewed)}
-        return [each for each in latest.values() if each.status in ("hard", "soft")]
+        return [each for each in latest.values() if each.is_active]
 
     def window(self) -> Iterator[Trace]:
         """The runs that a replay looks at, the latest first."""

@@ -1,3 +1,4 @@
+import json
 import random
 import time
 from dataclasses import replace
@@ -15,7 +16,7 @@ from pytest_ratchet.constraints import (
     Requires,
 )
 from pytest_ratchet.constraints.evidence import Evidence
-from pytest_ratchet.constraints.file import file_text
+from pytest_ratchet.constraints.file import to_data
 from pytest_ratchet.trace import Category, StepError
 from tests.constraints.helpers import (
     careful,
@@ -298,7 +299,7 @@ def test_nothing_learned_holds_a_value_a_message_or_a_secret(monkeypatch):
     good = trace(ok("pay", user="zebra_77"), **said)
     bad = trace(*[failed("pay", "Error: okapi", user="okapi-5")] * 2, passed=False, **said)
     secret = replace(bad, task="hunter2hunter2", run_id="zebra@example.com")
-    text = file_text(learned(*[good] * 30, *[bad] * 3, secret))
+    text = json.dumps([to_data(each) for each in learned(*[good] * 30, *[bad] * 3, secret)])
     assert '"hard"' in text
     assert not any(word in text for word in ("zebra", "okapi", "hunter2"))
 
