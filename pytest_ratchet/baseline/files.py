@@ -10,6 +10,7 @@ from pathlib import Path
 import orjson
 
 from pytest_ratchet.atomic import write_bytes
+from pytest_ratchet.baseline.masks.placeholders import listed
 from pytest_ratchet.baseline.model import Baseline, Lock
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import Json
@@ -30,6 +31,10 @@ class DamagedBaseline(RatchetError):
 
     def __init__(self, name: str, problem: str, remedy: str = _RESTORE) -> None:
         super().__init__(f"{printable(f'{name} {problem}')}. {remedy}")
+
+
+class NewerBaseline(DamagedBaseline):
+    """A later release wrote the file."""
 
 
 class EditedBaseline(DamagedBaseline):
@@ -90,8 +95,6 @@ def parse(content: bytes, name: str) -> Baseline:
 
 def dump(baseline: Baseline) -> bytes:
     """The bytes of a baseline's file, which are the same on every machine."""
-    from pytest_ratchet.baseline.masks.placeholders import listed
-
     locks = {name: lock._asdict() for name, lock in baseline.locks.items()}
     extras = {
         "formerly": baseline.formerly,
@@ -120,7 +123,7 @@ def _decoded(content: bytes, name: str) -> Json:
         raise DamagedBaseline(name, f"is not JSON in UTF-8 ({error})") from None
     if isinstance(data, dict) and type(data.get("format")) is int and data["format"] > FORMAT:
         problem = f"is in format {data['format']}, and this release reads up to {FORMAT}"
-        raise DamagedBaseline(name, problem, "Upgrade pytest-agent-ratchet.")
+        raise NewerBaseline(name, problem, "Upgrade pytest-agent-ratchet.")
     return data
 
 

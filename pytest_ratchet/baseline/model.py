@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeAlias
 from pytest_ratchet.trace.canonical import Json, fingerprint
 
 Status: TypeAlias = Literal["held", "improved", "new", "regressed"]
+WORST_FIRST: tuple[Status, ...] = ("regressed", "new", "improved")
 
 
 def today() -> str:
@@ -75,8 +76,7 @@ class Verdict(NamedTuple):
     def status(self) -> Status:
         """The worst of the changes."""
         found = {change.status for change in self.changes}
-        worst_first: tuple[Status, ...] = ("regressed", "new", "improved")
-        return next((status for status in worst_first if status in found), "held")
+        return next((status for status in WORST_FIRST if status in found), "held")
 
     @property
     def regressed(self) -> bool:
