@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -54,9 +55,9 @@ def _place(root: Path, path: str, line: int | None = None) -> dict[str, str]:
     """Where to annotate. GitHub wants the path from the top of the checkout."""
     if not path:
         return {}
-    file, top = (root / path).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", root)).resolve()
-    if file.is_relative_to(top):
-        path = file.relative_to(top).as_posix()
+    root, top = root.resolve(), Path(os.environ.get("GITHUB_WORKSPACE", root)).resolve()
+    if root.is_relative_to(top):
+        path = posixpath.normpath((root.relative_to(top) / path).as_posix())
     return {"file": path, "line": str(line or 1)}
 
 

@@ -49,6 +49,10 @@ def _chapters(report: Report) -> Iterator[tuple[str, list[_Group]]]:
     for waived in report.waived:
         reasons.setdefault(waived.reason, []).append(_entry(waived.test, waived.locks))
     yield "Waived", [_Group(f"Reason: {_code(why, 1000)}", lost) for why, lost in reasons.items()]
+    yield (
+        "Moved",
+        _plain(_entry(test, [f"was {old}"]) for test, old in sorted(report.moved.items())),
+    )
     findings = (_entry(f.test, [f.message, f.lock, f.remedy]) for f in report.findings)
     yield "Findings", _plain(findings)
     for status in ("regressed", "failed", "new", "improved"):

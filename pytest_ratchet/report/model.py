@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from pytest_ratchet.baseline.model import Change, Status
+from pytest_ratchet.baseline.trials import Rate
 from pytest_ratchet.trace.canonical import Json
 
 Outcome: TypeAlias = Literal["passed", "failed", "skipped", "xfailed"]
@@ -32,21 +33,6 @@ class Budget:
     name: str
     locked: float | None
     now: float
-
-
-@dataclass(frozen=True, slots=True)
-class PassRate:
-    """How often a test's trials passed."""
-
-    passes: int
-    trials: int
-    low: float
-    high: float
-    """The ends of the rate's 95% interval."""
-    locked: float | None = None
-    """The rate in the baseline."""
-    note: str = ""
-    """A caveat, such as that the trials are too few to detect anything."""
 
 
 @dataclass(slots=True)
@@ -78,7 +64,7 @@ class Result:
     """Why it was skipped, or the line that says why it failed by itself."""
     remedy: str = ""
     """What to type next."""
-    rate: PassRate | None = None
+    rate: Rate | None = None
     budgets: tuple[Budget, ...] = ()
     runs: tuple[Steps, ...] = ()
     """Needed only where the verdict is not held."""
@@ -139,6 +125,8 @@ class Report:
     results: list[Result] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     waived: list[Waived] = field(default_factory=list)
+    moved: dict[str, str] = field(default_factory=dict)
+    """The tests that the branch carried across a rename, each with the id that it had."""
     stale: dict[str, int] = field(default_factory=dict)
     """Protected tests not verified here for long, each with the days since it was."""
     action: Literal["check", "update", "accept"] = "check"

@@ -9,13 +9,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from pytest_ratchet.baseline.model import Change
 from pytest_ratchet.trace.secrets import Redactor
 
 T = TypeVar("T")
 
 # These are read back, by the gate or as one of a few fixed words.
-_UNTOUCHED = frozenset({"evidence", "commit", "file", "outcome", "verdict", "action"})
+_UNTOUCHED = frozenset({"evidence", "commit", "outcome", "verdict", "action"})
 
 
 def redacted(data: T) -> T:
@@ -31,10 +30,8 @@ def _hide(data: Any, text: Callable[[str], str]) -> Any:
         return text(data)
     if isinstance(data, dict):
         return {_hide(key, text): _hide(item, text) for key, item in data.items()}
-    if isinstance(data, Change):
-        return data._replace(message=text(data.message), lock=text(data.lock))
     if isinstance(data, list | tuple):
-        return type(data)(_hide(item, text) for item in data)
+        return getattr(data, "_make", type(data))([_hide(item, text) for item in data])
     changed = {
         name: hidden
         for name in data.__dataclass_fields__

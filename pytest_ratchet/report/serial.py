@@ -3,15 +3,13 @@
 import dataclasses
 import functools
 import json
-from typing import Any, TypeVar
+from typing import Any, cast
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.report import wording
 from pytest_ratchet.report.model import Report, Result
 from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import printable
-
-T = TypeVar("T")
 
 FORMAT = 1
 
@@ -51,7 +49,7 @@ def load_report(content: bytes, name: str) -> Report:
             )
         if version != FORMAT or "results" not in data:
             raise ValueError('it lacks "format" or "results"')
-        return _checked(Report, data)
+        return cast(Report, _checked(Report, data))
     except (ValueError, RecursionError) as error:
         raise RatchetError(
             f"{printable(name)} is not a ratchet report: {printable(str(error))}. "
@@ -66,7 +64,7 @@ def dump_result(result: Result) -> str:
 
 def load_result(text: str) -> Result:
     """Read what :func:`dump_result` wrote."""
-    return _checked(Result, json.loads(text))
+    return cast(Result, _checked(Result, json.loads(text)))
 
 
 def _plain(data: Any) -> Json:
@@ -77,19 +75,18 @@ def _plain(data: Any) -> Json:
     return data
 
 
-def _checked(kind: type[T], data: Json) -> T:
+def _checked(kind: type, data: Json) -> Any:
     from pydantic import ValidationError
 
     try:
-        checked: T = _adapter(kind).validate_python(data)
+        return _adapter(kind).validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    return checked
 
 
 @functools.cache
-def _adapter(kind: Any) -> Any:
+def _adapter(kind: type) -> Any:
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)

@@ -59,6 +59,8 @@ def _sections(report: Report, verbose: bool) -> Iterator[_Section]:
 
     waived = [_Entry(w.test, w.reason, [f"gave up: {x}" for x in w.locks]) for w in report.waived]
     yield _Section("Waived", "yellow", waived, _LOSSES_SHOWN)
+    moved = [_Entry(test, f"was {old}") for test, old in sorted(report.moved.items())]
+    yield _Section("Moved", "yellow", moved)
     findings = [
         _Entry(f.test, f.message + (f" [{f.lock}]" if f.lock else ""), [f.remedy] * bool(f.remedy))
         for f in report.findings

@@ -1,10 +1,10 @@
 """The sentences that every form of report shares. Each form escapes them in its own way."""
 
-import math
 from collections.abc import Iterable
 
 from pytest_ratchet.baseline.model import Verdict
-from pytest_ratchet.report.model import STATUSES, PassRate, Report, Result
+from pytest_ratchet.baseline.trials import Rate
+from pytest_ratchet.report.model import STATUSES, Report, Result
 
 UPDATE = "pytest --ratchet-update"
 
@@ -57,14 +57,13 @@ def explanation(result: Result) -> list[str]:
     return [*lines, result.detail] if result.detail else lines
 
 
-def pass_rate(rate: PassRate) -> str:
+def pass_rate(rate: Rate) -> str:
     """A pass rate, with its interval and pass^k: the chance that k trials all pass."""
-    passes, trials = rate.passes, rate.trials
-    text = f"{passes} of {trials} trials passed ({passes / max(trials, 1):.0%}"
+    text = f"{rate.passed} of {rate.trials} trials passed ({rate.passed / rate.trials:.0%}"
     text += f", 95% interval {rate.low:.0%} to {rate.high:.0%}"
     text += ")" if rate.locked is None else f", locked at {rate.locked:.0%})"
-    for k in sorted({min(k, trials) for k in (2, 5)} - {0, 1}):
-        text += f", pass^{k} {math.comb(passes, k) / math.comb(trials, k):.0%}"
+    for k in sorted({min(k, rate.trials) for k in (2, 5)} - {1}):
+        text += f", pass^{k} {rate.pass_k(k):.0%}"
     return f"{text}; {rate.note}" if rate.note else text
 
 

@@ -27,7 +27,7 @@ def report_page(report: Report) -> str:
     kinds = Counter(findings=len(report.findings), **report.counts)
     kinds["waived"] = max(kinds["waived"], len(report.waived))
     kinds["trials"] = sum(result.rate is not None for result in report.results)
-    kinds["stale"] = len(report.stale)
+    kinds.update(moved=len(report.moved), stale=len(report.stale))
     return render(
         "report.html",
         report=report,
@@ -62,6 +62,7 @@ def run_page(
         "run.html",
         trace=trace,
         name=redactor.text(trace.run_id or ""),
+        scopes=redactor.text(", ".join(trace.scopes)),
         status=status,
         causes=causes,
         timeline=timeline(trace),

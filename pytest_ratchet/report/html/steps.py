@@ -2,7 +2,6 @@
 
 import difflib
 import itertools
-import os.path
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -15,6 +14,7 @@ _Places: TypeAlias = tuple[int | None, int | None]
 _MAX_ROWS = 100
 _MAX_FIELDS = 12
 _CONTEXT = 3
+_WINDOW = 150
 _WIDTH = 240
 
 
@@ -36,31 +36,37 @@ class Cell(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A step as it was and as it is. A gap stands for ``count`` rows that are left out."""
+    """A step as it was and as it is. A gap stands for ``hidden`` unchanged steps."""
 
     mark: Literal["same", "changed", "removed", "added", "gap", "rest"]
     old: Cell | None = None
     new: Cell | None = None
-    count: int = 0
+    hidden: int = 0
 
 
 def side_by_side(steps: Steps) -> Iterator[Row]:
-    """The rows to draw. Long unchanged stretches become gaps."""
+    """The rows to draw. Long unchanged stretches become gaps, and a very long list is cut off."""
+    rows = _folded(steps)
+    yield from itertools.islice(rows, _MAX_ROWS)
+    if next(rows, None):
+        yield Row("rest")
+
+
+def _folded(steps: Steps) -> Iterator[Row]:
     old, new = ([encode(step) for step in side] for side in (steps.old, steps.new))
-    places = list(_paired(steps, old, new))
-    changed = {n for n, (i, j) in enumerate(places) if i is None or j is None or old[i] != new[j]}
-    near = {n + offset for n in changed or {0} for offset in range(-_CONTEXT, _CONTEXT + 1)}
-    drawn = 0
-    for wanted, stretch in itertools.groupby(range(len(places)), near.__contains__):
-        numbers = list(stretch)
-        if not wanted and len(numbers) > 1:
-            yield Row("gap", count=len(numbers))
+
+    def differ(places: _Places) -> bool:
+        i, j = places
+        return i is None or j is None or old[i] != new[j]
+
+    for changed, stretch in itertools.groupby(_paired(steps, old, new), differ):
+        if changed:
+            yield from (_row(steps, *places, changed=True) for places in stretch)
             continue
-        for n in numbers:
-            if (drawn := drawn + 1) > _MAX_ROWS:
-                yield Row("rest", count=len(places) - n)
-                return
-            yield _row(steps, *places[n], changed=n in changed)
+        same = [_row(steps, *places, changed=False) for places in stretch]
+        if (hidden := len(same) - 2 * _CONTEXT) > 1:
+            same[_CONTEXT:-_CONTEXT] = [Row("gap", hidden=hidden)]
+        yield from same
 
 
 def _paired(steps: Steps, old: list[bytes], new: list[bytes]) -> Iterator[_Places]:
@@ -81,15 +87,19 @@ def _paired(steps: Steps, old: list[bytes], new: list[bytes]) -> Iterator[_Place
 def _stretches(
     old: Sequence[Hashable], new: Sequence[Hashable]
 ) -> Iterator[tuple[bool, range, range]]:
-    # difflib is quadratic at worst, and blind to a step that is repeated very often. Most changes
-    # are local, so it is shown only what lies between the equal ends.
-    start = _equal_lead(old, new)
-    tail = _equal_lead(old[start:][::-1], new[start:][::-1])
+    # difflib can take cubic time, so it sees a window at a time of what lies between the equal ends.
+    i = j = _equal_lead(old, new)
+    tail = _equal_lead(old[i:][::-1], new[j:][::-1])
     old_end, new_end = len(old) - tail, len(new) - tail
-    yield True, range(start), range(start)
-    matcher = difflib.SequenceMatcher(None, old[start:old_end], new[start:new_end])
-    for kind, a, b, c, d in matcher.get_opcodes():
-        yield kind == "equal", range(start + a, start + b), range(start + c, start + d)
+    yield True, range(i), range(j)
+    while i < old_end or j < new_end:
+        window = old[i : min(i + _WINDOW, old_end)], new[j : min(j + _WINDOW, new_end)]
+        edits = difflib.SequenceMatcher(None, *window).get_opcodes()
+        if len(edits) > 1 and edits[-1][0] != "equal":
+            edits.pop()  # its partner may lie beyond the window
+        for kind, a, b, c, d in edits:
+            yield kind == "equal", range(i + a, i + b), range(j + c, j + d)
+        i, j = i + b, j + d
     yield True, range(old_end, len(old)), range(new_end, len(new))
 
 
@@ -145,7 +155,7 @@ def _spelled(cell: Cell, own: dict[str, Json], other: dict[str, Json]) -> Cell:
 def _excerpt(value: Json, other: Json) -> str:
     """A value, or of a long text the part where it departs from *other*."""
     if isinstance(value, str) and isinstance(other, str) and value != other:
-        shared = len(os.path.commonprefix([value, other]))
+        shared = _equal_lead(value, other)
         if shared > _WIDTH // 2:
             value = f"...{value[shared - _WIDTH // 4 :]}"
     return show(value, _WIDTH)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from pytest_ratchet.report.html.charts import ticks
 from pytest_ratchet.trace.model import Category, Event, MemoryWrite, Note, Step, Trace
 
+_FIRST = ("failed", "blocked", "retried", "fallback", "write", "read", "memory")
+
 
 class Moment(NamedTuple):
     """One row. ``kinds`` are what the filters know it by, and the first says what ``what`` is."""
@@ -35,7 +37,8 @@ def timeline(trace: Trace) -> Timeline:
     start = min((step.started for step in timed), default=0.0)
     span = max((step.started + step.duration for step in timed), default=0.0) - start
     moments = [moment for _, moment in sorted(_placed(trace), key=lambda pair: pair[0])]
-    kinds = Counter(kind for moment in moments for kind in moment.kinds)
+    kinds = Counter(dict.fromkeys(_FIRST, 0))
+    kinds.update(kind for moment in moments for kind in moment.kinds)
     unit = next((size for size in (86400, 3600, 60) if span >= 4 * size), 1)
     return Timeline(moments, kinds, start, span, [unit * tick for tick in ticks(span / unit)])
 
