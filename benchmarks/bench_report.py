@@ -15,7 +15,10 @@ from tests.report import samples
 from tests.report.browser import chromium, find_chromium
 
 # Both wait for the frame that shows the outcome.
-_LOADED = "new Promise(done => requestAnimationFrame(() => setTimeout(done))).then(() => performance.now())"
+_LOADED = """async () => {
+    await new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now();
+}"""
 _SEARCHED = """async text => {
     const start = performance.now(), box = document.querySelector("[type=search]");
     box.value = text;

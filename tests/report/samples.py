@@ -113,14 +113,60 @@ def hostile_report(text):
 def run():
     start = 1_800_000_000
     steps = [
-        Step("get_order", {"order_id": "A1"}, {"total": 10}, effect="read", turn=1, started=start, duration=0.2, hash="a1"),
-        Step("get_user", {"user_id": 7}, {"name": "U7"}, effect="read", turn=1, started=start, duration=0.9, attempts=3),
-        Step("refund", {"amount": 10}, error=StepError(Category.BLOCKED, "Call check_policy first."), started=start + 1.2),
-        Step("check_policy", {"order_id": "A1"}, True, effect="read", started=start + 1.6, duration=0.1, repairs=("trailing comma",)),
-        Step("refund", {"amount": 10}, {"receipt": "R1"}, started=start + 2, duration=0.5, hash="b2"),
-        Step("send_sms", {"to": 7}, error=StepError(Category.TOOL_INTERNAL, "503"), started=start + 2.7, duration=0.3),
-        Step("send_in_app", {"to": 7}, "sent", fallback_for="send_sms", started=start + 3, duration=0.1),
-    ]  # fmt: skip
+        Step(
+            "get_order",
+            {"order_id": "A1"},
+            {"total": 10},
+            effect="read",
+            turn=1,
+            started=start,
+            duration=0.2,
+            hash="a1",
+        ),
+        Step(
+            "get_user",
+            {"user_id": 7},
+            {"name": "U7"},
+            effect="read",
+            turn=1,
+            started=start,
+            duration=0.9,
+            attempts=3,
+        ),
+        Step(
+            "refund",
+            {"amount": 10},
+            error=StepError(Category.BLOCKED, "Call check_policy first."),
+            started=start + 1.2,
+        ),
+        Step(
+            "check_policy",
+            {"order_id": "A1"},
+            True,
+            effect="read",
+            started=start + 1.6,
+            duration=0.1,
+            repairs=("trailing comma",),
+        ),
+        Step(
+            "refund", {"amount": 10}, {"receipt": "R1"}, started=start + 2, duration=0.5, hash="b2"
+        ),
+        Step(
+            "send_sms",
+            {"to": 7},
+            error=StepError(Category.TOOL_INTERNAL, "503"),
+            started=start + 2.7,
+            duration=0.3,
+        ),
+        Step(
+            "send_in_app",
+            {"to": 7},
+            "sent",
+            fallback_for="send_sms",
+            started=start + 3,
+            duration=0.1,
+        ),
+    ]
     return Trace(
         steps,
         input="Refund order A1",
@@ -152,8 +198,20 @@ def health(days=14):
         "over_time": [{"period": f"2027-01-{day + 1:02}", **measures(day)} for day in range(days)],
         "by_version": [{"version": v, **measures(n)} for n, v in enumerate([None, "2.0"][:days])],
         "checklist": [
-            {"name": "hard share", "value": "42%", "target": "at most 30%", "status": "miss", "remedy": "Drop unused rules."},
-            {"name": "load time", "value": "3 ms", "target": "under 100 ms", "status": "ok", "remedy": ""},
+            {
+                "name": "hard share",
+                "value": "42%",
+                "target": "at most 30%",
+                "status": "miss",
+                "remedy": "Drop unused rules.",
+            },
+            {
+                "name": "load time",
+                "value": "3 ms",
+                "target": "under 100 ms",
+                "status": "ok",
+                "remedy": "",
+            },
         ],
         "top": [rule | {"status": "hard", "origin": "declared", "hits": 31}][:days],
-    }  # fmt: skip
+    }

@@ -87,7 +87,7 @@ def _paired(steps: Steps, old: list[bytes], new: list[bytes]) -> Iterator[_Place
 def _stretches(
     old: Sequence[Hashable], new: Sequence[Hashable]
 ) -> Iterator[tuple[bool, range, range]]:
-    # difflib can take cubic time, so it sees a window at a time of what lies between the equal ends.
+    # difflib can take cubic time, so it sees only what lies between the equal ends, in windows.
     i = j = _equal_lead(old, new)
     tail = _equal_lead(old[i:][::-1], new[j:][::-1])
     old_end, new_end = len(old) - tail, len(new) - tail
