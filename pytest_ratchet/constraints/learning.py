@@ -3,7 +3,7 @@
 import functools
 import json
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ from pytest_ratchet.trace.secrets import Redactor
 SAMPLE = 50
 """How many runs suggest and sift new constraints. Hardening looks at many more."""
 _EXAMPLES = 5
-_HOPELESS = 0.2
+_MOST_HARM, _LEAST_FORETOLD = 0.2, 0.3
 _NEW = Evidence(status="dormant")
 
 
@@ -45,19 +45,41 @@ def learn(
         found = sorted([*live, *_hits(trace, proposed, known, features)], key=lambda h: h.outcome)
         for key, hit in {key_for(hit.constraint): hit for hit in found}.items():
             hits[key].append(hit)
-    firsts = {key: each[0].constraint for key, each in hits.items()}
-    new = {
-        key: each
-        for key, each in firsts.items()
-        if all(h.constraint.evidence == _NEW for h in hits[key])
-    }
-    results = replay(new.values(), [*others[:SAMPLE], *traces[:SAMPLE]], features) if new else {}
-    for key, each in new.items():
-        result = results[each.id]
-        if result.harm > _HOPELESS or result.wrong > _HOPELESS * result.calls:
-            del hits[key]
+    new = {key: each for key, each in hits.items() if all(map(_is_new, each))}
+    for key in list(_hopeless(new, traces, others, features)):
+        del hits[key]
     now = time.time()
     return book.change({key: functools.partial(tally, each, now) for key, each in hits.items()})
+
+
+def _is_new(hit: Hit) -> bool:
+    return hit.constraint.evidence == _NEW
+
+
+def _hopeless(
+    new: dict[str, list[Hit]], traces: Sequence[Trace], others: Sequence[Trace], features: Features
+) -> Iterator[str]:
+    """The keys of rules that often block what works, or seldom foretell their own errors."""
+    if not new:
+        return
+    runs_with: Counter[tuple[str | None, str]] = Counter()
+    for trace in traces:
+        errors = {_error_kind(step) for step in trace.steps if not step.ok}
+        runs_with.update({(task, error) for error in errors for task in (trace.task, None)})
+    sample = [*others[:SAMPLE], *traces[:SAMPLE]]
+    results = replay((hits[0].constraint for hits in new.values()), sample, features)
+    for key, hits in new.items():
+        rule, result = hits[0].constraint, results[hits[0].constraint.id]
+        failed = sum(runs_with[rule.task, error] for error in {_error_kind(h.step) for h in hits})
+        coincidence = rule.needs_examples and len(hits) < _LEAST_FORETOLD * failed
+        if coincidence or max(result.harm, result.wrong / max(result.calls, 1)) > _MOST_HARM:
+            yield key
+
+
+def _error_kind(step: Step) -> str:
+    """The same for errors that differ only in their ids and numbers. It is never stored."""
+    words = (word for word in step.message[:200].split() if word.isalpha())
+    return " ".join([step.tool, *words])
 
 
 def _failures(trace: Trace) -> Iterator[tuple[Call, Step, Past]]:

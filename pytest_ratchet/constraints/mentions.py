@@ -28,7 +28,7 @@ class Mentions(View):
     def __init__(self) -> None:
         self.heard = False
         self._texts: list[str] = []
-        self._words: set[str] = set()
+        self.words: set[str] = set()
         self._numbers: set[Decimal] = set()
         self._numbered = 0
 
@@ -48,7 +48,7 @@ class Mentions(View):
 
     def __contains__(self, value: Any) -> bool:
         text = str(value).casefold().strip()
-        if isinstance(value, bool) or not text or text in self._words:
+        if isinstance(value, bool) or not text or text in self.words:
             return True
         number = number_in(text)
         if number is not None and abs(number) in self._all_numbers():
@@ -60,12 +60,12 @@ class Mentions(View):
             return any(text in said for said in self._texts)
         spelled = re.compile(_spellings(text))
         if any(map(spelled.search, reversed(self._texts))):
-            self._words.add(text)
-        return text in self._words
+            self.words.add(text)
+        return text in self.words
 
     def _add(self, text: str) -> None:
         self._texts.append(text)
-        self._words.update(_WORD.findall(text))
+        self.words.update(_WORD.findall(text))
 
     def _all_numbers(self) -> set[Decimal]:
         for text in self._texts[self._numbered :]:

@@ -157,6 +157,20 @@ def test_an_argument_that_is_worked_out_is_never_required_to_be_grounded():
     assert not with_status(learned(*[good] * 30, *[bad] * 5), "hard")
 
 
+def test_an_id_that_the_model_completes_with_its_prefix_is_not_blocked():
+    good = trace(ok("get", order="#W12345"), input="#W12345")
+    found = learned(*[good] * 30, *[trace(failed("get", order="#W00000"), passed=False)] * 3)
+    assert found.blocks(replace(good, input="It is 12345")) == []
+    assert found.blocks(replace(good, input="It is #X12345")) == [0]
+
+
+def test_a_rule_that_misses_most_cases_of_its_error_is_a_coincidence():
+    short = failed("book", "Error: paid 5 too little", user="u1")
+    after_gift = trace(ok("gift", user="u1"), short, passed=False)
+    others = [trace(ok("book", user="u1"))] * 30 + [trace(short, passed=False)] * 20
+    assert learned(*others, *[after_gift] * 4).blocks(after_gift) == []
+
+
 def test_a_run_that_does_not_report_what_the_user_said_is_not_held_to_it():
     good, bad = (
         trace(ok("pay", card="c_1"), input="c_1"),

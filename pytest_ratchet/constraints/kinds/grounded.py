@@ -1,5 +1,6 @@
 """An argument must come from a user message or an earlier result."""
 
+import re
 from collections.abc import Iterator
 
 from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, constraint
@@ -7,6 +8,12 @@ from pytest_ratchet.constraints.kinds.format import fits, shape_of
 from pytest_ratchet.constraints.mentions import Mentions
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import is_identifier, leaves, values_at
+
+
+def _completes(value: object, mentions: Mentions) -> bool:
+    """Whether an id is a number that was mentioned, with the prefix that people leave out."""
+    found = re.fullmatch(r"\D+(\d{5,})", str(value))
+    return found is not None and found[1] in mentions.words
 
 
 @constraint
@@ -37,7 +44,7 @@ class Grounded(Constraint):
         for value in values_at(call.args, self.argument):
             if self.pattern and not fits(value, self.pattern):
                 return f"Look up a {self.argument} of that form, or ask the user."
-            if value not in mentions:
+            if value not in mentions and not (self.learned and _completes(value, mentions)):
                 return f"Do not guess the {self.argument}: look it up, or ask the user."
         return None
 

@@ -9,7 +9,7 @@ from pytest_ratchet.constraints.failures import is_refusal
 from pytest_ratchet.constraints.kinds.followed_by import FollowedBy
 from pytest_ratchet.constraints.kinds.requires import Requires
 from pytest_ratchet.constraints.past import ANY, Call, Past, View
-from pytest_ratchet.constraints.values import number_in, values_at
+from pytest_ratchet.constraints.values import number_in, shared_identifiers, values_at
 from pytest_ratchet.trace import Category, Step
 
 
@@ -24,10 +24,11 @@ class _Used(View):
     def __init__(self, tool: str, path: str | None) -> None:
         self._tool, self._path = tool, path
         self.calls, self.total = 0, Decimal()
+        self.latest: dict[str, Any] = {}
 
     def see(self, step: Step) -> None:
         if self._tool in (step.tool, ANY) and (step.ok or step.wrote):
-            self.calls += 1
+            self.calls, self.latest = self.calls + 1, step.args
             self.total += _amount(step.args, self._path) or 0
 
 
@@ -83,8 +84,11 @@ class Limit(Constraint):
 
     @classmethod
     def propose(cls, failure: Failure) -> Iterator[Constraint]:
-        if calls := failure.past.view(_Used, failure.step.tool, None).calls:
-            yield cls(failure.step.tool, calls)
+        step = failure.step
+        used = failure.past.view(_Used, step.tool, None)
+        # A second call on the same thing says nothing against a second call on another.
+        if used.calls > 1 or (used.calls and not shared_identifiers(step.args, used.latest)):
+            yield cls(step.tool, used.calls)
 
     @classmethod
     def explains(cls, step: Step) -> bool:

@@ -61,8 +61,8 @@ class NotAfter(Constraint):
         failed = failure.step
         for step in failure.past.log[-_LOOK_BACK:]:
             if isinstance(step, Step) and step.ok and step.effect == "write":
-                for name in shared_identifiers(failed.args, step.args):
-                    yield cls(failed.tool, step.tool, (name,))
+                if same := shared_identifiers(failed.args, step.args):
+                    yield cls(failed.tool, step.tool, same)
                 # A write that names nothing, such as logging out, bears on every later call.
                 if not any(is_identifier(*item) for item in step.args.items()):
                     yield cls(failed.tool, step.tool)
