@@ -66,7 +66,7 @@ def add(tables: Tables, data: dict[str, Any]) -> None:
     key, chain = data["key"], chain_of(data["key"])
     tables.lock((chain,))
     head = last(tables, chain)
-    before = loads(head.body) if head.seq else {"anchor": GENESIS, "time": None}
+    before: Any = loads(head.body) if head.seq else {"anchor": GENESIS, "time": None}
     if before["anchor"] != data["previous"]:
         raise AnchorMismatch(key, data["previous"], before["anchor"])
     append = after(head, data)

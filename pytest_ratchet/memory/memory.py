@@ -72,7 +72,8 @@ class Memory:
             "cause": cause,
             "run_id": journal and journal.run_id,
         }
-        kept = data | (causes.evidence(store, cause, journal and journal.chain) if cause else {})
+        run = journal.chain if journal else None
+        kept = data | (causes.evidence(store, cause, run) if cause else {})
         list(islice(archive.archive_idle(store), _ARCHIVED_BY_A_WRITE))
         try:
             if journal:

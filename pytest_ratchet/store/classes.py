@@ -61,8 +61,10 @@ def _dataclass(cls: Any, parts: dict[str, Any]) -> Any:
             value = parts[field.name]
         elif field.default is not dataclasses.MISSING:
             value = field.default
+        elif field.default_factory is not dataclasses.MISSING:
+            value = field.default_factory()
         else:
-            value = field.default_factory()  # type: ignore[misc]
+            raise TypeError("a field has been added")
         object.__setattr__(instance, field.name, value)
     return instance
 
@@ -140,7 +142,8 @@ def _is_named(cls: type, path: str, name: str) -> bool:
 
 
 def _descendants(base: type) -> Iterator[type]:
-    for cls in reversed(type.__subclasses__(base)):
+    children: list[type] = type.__subclasses__(base)
+    for cls in reversed(children):
         if cls.__bases__[0] is base:
             yield cls
             yield from _descendants(cls)

@@ -116,7 +116,7 @@ def unpack(data: Json) -> Any:
 
 
 def _pack(value: Any, depth: int) -> Json:
-    cls = type(value)
+    cls: type = type(value)
     if cls is str or value is None or cls is bool:
         return value
     if (cls is int and -_INT_LIMIT <= value < _INT_LIMIT) or (

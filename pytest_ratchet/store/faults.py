@@ -18,7 +18,7 @@ def count(tables: Tables, run_id: str, step: Step, time: float) -> None:
     tables.lock((_SPACE,))
     key = step.error.fingerprint.encode()
     stored = tables.get(_SPACE, key)
-    fault = loads(stored) if stored else {"count": 0, "first": time, "status": "open"}
+    fault: Any = loads(stored) if stored else {"count": 0, "first": time, "status": "open"}
     fault |= {"count": fault["count"] + 1, "last": time, "run_id": run_id}
     tables.put(_SPACE, key, dumps(fault | {"category": step.error.category}))
 

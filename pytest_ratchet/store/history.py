@@ -25,6 +25,7 @@ class Intent(NamedTuple):
     args: dict[str, Any]
     time: float
     extra: Json
+    secrets: tuple[str, ...]
 
 
 class Recorded(NamedTuple):
@@ -83,10 +84,10 @@ class History:
             if isinstance(record, Entry) and record.kind == "memory":
                 waiting.append(record.data)
                 calls.add(record.data["call"])
-            elif isinstance(record, Recorded) and calls - {None}:
-                if (mark := call_mark(record.step.tool, record.step.args)) in calls:
-                    waiting = [data for data in waiting if data["call"] != mark]
-                    calls.remove(mark)
+            elif isinstance(record, Recorded) and any(calls):
+                mark = call_mark(record.step.tool, record.step.args)
+                waiting = [data for data in waiting if data["call"] != mark]
+                calls.discard(mark)
         by_key: dict[str, list[dict[str, Any]]] = {}
         for data in waiting:
             by_key.setdefault(data["key"], []).append(data)
@@ -99,6 +100,7 @@ class History:
         return {
             "started": first["time"],
             "task": first["task"],
+            "version": self.entries("opened")[-1]["version"],
             "steps": sum(isinstance(record, Recorded) for record in self.records),
             "finished": bool(finishes),
             "passed": finishes[-1]["passed"] if finishes else None,
@@ -119,7 +121,7 @@ class History:
             elif isinstance(record, Entry) and record.kind == "note":
                 notes.append(Note(len(steps), record.data["text"]))
         first = next(iter(self.entries("opened")), {})
-        finish = next(reversed(self.entries("finish")), {})
+        finish: dict[str, Any] = next(reversed(self.entries("finish")), {})
         spent = self.entries("spend")
         return Trace(
             steps=tuple(steps),
@@ -156,7 +158,7 @@ def recent_runs(store: Store) -> Iterator[dict[str, Any]]:
     """The catalog's last word on each run, the latest first, without reading the runs.
 
     Each has ``run_id``, ``status``, ``started``, ``task``, ``version``, and the ``time`` at which
-    it was last opened or closed, with its ``steps``, ``finished`` and ``passed`` as they were then.
+    it was last opened or closed, with its ``steps``, ``doubts``, ``finished`` and ``passed`` then.
     """
     seen = set()
     for record in store.records(CATALOG, backwards=True):
@@ -173,7 +175,8 @@ def recent_runs(store: Store) -> Iterator[dict[str, Any]]:
 def _take(history: History, record: Record, data: dict[str, Any]) -> None:
     seq, kind, doubts = record.seq, data.pop("kind"), history.doubts
     if kind == "intent":
-        doubts[seq] = Intent(seq, data["tool"], data["args"], data["time"], data["extra"])
+        secrets = tuple(data.get("secrets", ()))
+        doubts[seq] = Intent(seq, data["tool"], data["args"], data["time"], data["extra"], secrets)
         history.records.append(doubts[seq])
     elif kind == "step":
         intent, in_doubt = data.get("intent"), data.get("in_doubt", False)
@@ -193,9 +196,13 @@ def _take(history: History, record: Record, data: dict[str, Any]) -> None:
 def _cut_off(intent: Intent, resolved: Resolved | None) -> Iterator[Step]:
     if resolved is None:
         error = StepError(Category.IN_DOUBT, "cut off before its result", may_have_happened=True)
-        yield Step(intent.tool, intent.args, error=error, started=intent.time)
+        yield Step(
+            intent.tool, intent.args, error=error, started=intent.time, secrets=intent.secrets
+        )
     elif resolved.happened:
-        yield Step(intent.tool, intent.args, resolved.value, started=intent.time)
+        yield Step(
+            intent.tool, intent.args, resolved.value, started=intent.time, secrets=intent.secrets
+        )
 
 
 def memory_write(data: dict[str, Any]) -> MemoryWrite:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pytest_ratchet.store import faults, leases
@@ -34,13 +34,14 @@ class Journal:
         self.store, self.run_id = store, run_id
         self.chain = chain_name(RUN, run_id, "a run id")
         self.memory: list[MemoryWrite] = []
-        """The memory entries that the run has written since it was opened, or ever if it replays."""
+        """The memory entries written since the run was opened, or all of its own in a replay."""
         self.memory_to_replay: dict[str, list[dict[str, Any]]] = {}
         """By key, the ``memory`` records that a replay has not come to yet."""
         self._writer = Writer(store.backend, genesis(self.chain))
         self._history: History | None = None
         self._lease: leases.Lease | None = None
         self._summary: dict[str, Json] = {"steps": 0, "finished": False, "passed": None}
+        self._doubts: set[int] = set()
 
     def load(self) -> History:
         """Read what earlier workers wrote. A run with a generated id can skip this.
@@ -55,7 +56,9 @@ class Journal:
             )
         if worker := history.holder(self.store):
             raise RunBusy(f"the run {show(self.run_id)} is open in {worker}")
-        self._writer.head, self._history = history.head, history
+        if history.status != "new":
+            self._writer.head, self._history = history.head, history
+            self._summary, self._doubts = history.summary, set(history.doubts)
         return history
 
     def open(
@@ -71,12 +74,10 @@ class Journal:
     ) -> None:
         """Take the run's lease. A durable store records *configuration*, less its secrets."""
         now, history, large = time.time(), self._history, None
-        self._summary |= {"started": now, "task": task, "version": version}
-        if history and history.status != "new":
-            self._summary |= history.summary
-            if replay:
-                self.memory = list(map(memory_write, history.entries("memory")))
-                self.memory_to_replay = history.memory_to_replay()
+        self._summary = {"started": now, "task": task, **self._summary, "version": version}
+        if history and replay:
+            self.memory = list(map(memory_write, history.entries("memory")))
+            self.memory_to_replay = history.memory_to_replay()
         data = {"kind": "opened", "status": "open", "time": now, "input": pack(input, "input")}
         data |= {"task": task, "scopes": sorted(scopes), "version": version, "extra": extra}
         if self.store.blocking:
@@ -91,10 +92,19 @@ class Journal:
             raise
         self._lease, self._history = lease, None
 
-    def intent(self, tool: str, args: dict[str, Any], *, extra: Json = None) -> int:
-        """Sync that a write is about to start, and return the ``seq`` that names it."""
+    def intent(
+        self, tool: str, args: dict[str, Any], *, secrets: Sequence[str] = (), extra: Json = None
+    ) -> int:
+        """Sync that a write is about to start, and return the ``seq`` that names it.
+
+        *secrets* are the texts in *args* that the tool declares to be secret.
+        """
         data = {"kind": "intent", "tool": tool, "args": args, "time": time.time(), "extra": extra}
-        return self.write(data, True).seq
+        if secrets:
+            data["secrets"] = secrets
+        seq = self.write(data, True).seq
+        self._doubts.add(seq)
+        return seq
 
     def step(
         self, step: Step, *, intent: int | None = None, in_doubt: bool = False, extra: Json = None
@@ -104,11 +114,18 @@ class Journal:
         record = self.write(step_data(step, intent, in_doubt, extra), False, also)
         object.__setattr__(step, "hash", record.hash)
         self._summary["steps"] += 1
+        if intent and not in_doubt:
+            self._doubts.discard(intent)
 
     def resolve(self, intent: int, *, happened: bool, value: object = None) -> None:
-        """Settle a write in doubt: it happened, with this result, or it did not."""
+        """Settle a write in doubt: it happened, with this result, or it did not.
+
+        A run that was loaded need not be opened for this. Close it afterwards.
+        """
         outcome = {"happened": happened, "value": pack(value, "result"), "time": time.time()}
-        self.append("resolved", {"intent": intent, **outcome})
+        also = None if self._lease else self._listing("open", outcome["time"])
+        self.write({"kind": "resolved", "intent": intent, **outcome}, False, also)
+        self._doubts.discard(intent)
 
     def note(self, text: str) -> None:
         """Record a later user message."""
@@ -170,7 +187,7 @@ class Journal:
             raise RunBusy(f"another worker has taken over the run {run}") from None
 
     def _listing(self, status: str, now: float) -> Also:
-        entry = {"status": status, "time": now, **self._summary}
+        entry = {"status": status, "time": now, **self._summary, "doubts": len(self._doubts)}
         had_heartbeats = self.store.blocking and status != "open"
 
         def also(tables: Tables, record: Record) -> None:
