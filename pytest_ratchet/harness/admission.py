@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.annotations import underlying
-from pytest_ratchet.harness.isolation import failure_in_own_process, failure_of
+from pytest_ratchet.harness.isolation import failure_in_own_process, failure_of, finished
 from pytest_ratchet.harness.tools import Tool
 from pytest_ratchet.harness.tools.model import in_admission
 
@@ -63,7 +63,7 @@ class _Probe:
 
     def _ask(self) -> None:
         assert self.tool.probe is not None
-        if _finished(self.tool.probe()) is False:
+        if finished(self.tool.probe()) is False:
             raise RatchetError("it returned False")
 
     def failure(self) -> str | None:
@@ -78,17 +78,6 @@ def _dry_run_failure(tool: Tool[..., Any]) -> str | None:
     def rehearse() -> None:
         in_admission.set(True)
         for example in tool.examples or ({},):
-            tool.check_result(_finished(dry_run.func(**tool.validate(example).kwargs)))
+            tool.check_result(finished(dry_run.func(**tool.validate(example).kwargs)))
 
     return failure_in_own_process(rehearse, seconds=dry_run.seconds, megabytes=dry_run.megabytes)
-
-
-def _finished(result: Any) -> Any:
-    if not hasattr(result, "__await__"):
-        return result
-    import asyncio
-
-    async def wait() -> Any:
-        return await result
-
-    return asyncio.run(wait())

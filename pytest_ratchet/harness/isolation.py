@@ -1,5 +1,6 @@
 """Running somebody else's code so that its failure is only a reason."""
 
+import inspect
 import os
 import selectors
 import signal
@@ -10,6 +11,7 @@ from typing import Any, NoReturn
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.problems import short
+from pytest_ratchet.harness.threads import await_from_sync
 from pytest_ratchet.trace.secrets import Redactor
 
 _WORKED = b"+"
@@ -26,6 +28,11 @@ def failure_of(work: Callable[..., object], *args: Any) -> str | None:
         text = f"{type(error).__name__}: {error}".removesuffix(": ") if named else str(error)
         return short(Redactor().text(text), _LONGEST_REASON)
     return None
+
+
+def finished(result: Any) -> Any:
+    """*result*, awaited if need be."""
+    return await_from_sync(lambda: result) if inspect.isawaitable(result) else result
 
 
 def failure_in_own_process(

@@ -12,7 +12,7 @@ from pytest_ratchet.harness.arguments.syntax import number
 DECIMAL = "x-decimal"
 """The format of text that a typed tool reads as a Decimal."""
 
-NUMBER = re.compile(r"[+-]?(?:\d{1,900}(?:\.\d{0,900})?|\.\d{1,900})(?:[eE][+-]?\d\d?)?", re.ASCII)
+NUMBER = re.compile(r"[+-]?(?:\d{1,900}+\.?\d{0,900}+|\.\d{1,900})(?:[eE][+-]?\d{1,3})?", re.ASCII)
 # Three decimal places may be a group of thousands: "1.000".
 _INTEGER = re.compile(r"([+-]?\d{1,900})(?:\.00?)?", re.ASCII)
 _MONTHS = "january february march april may june july august september october november december"

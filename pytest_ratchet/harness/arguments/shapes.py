@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
+from pytest_ratchet.harness.arguments.marks import marked
 from pytest_ratchet.harness.arguments.scalars import DECIMAL
 
 _SHAPE = ("$ref", "type", "enum", "const", "required", "format")
 _ONE_SCHEMA = ("items", "additionalProperties")
 _SCHEMA_LISTS = ("anyOf", "allOf", "prefixItems")
 _SCHEMA_MAPS = ("properties", "$defs")
-_FUNCTIONS = ("function-before", "function-after", "function-wrap", "function-plain")
 
 
 class Published(GenerateJsonSchema):
@@ -46,19 +46,18 @@ class Described(Published):
     """A schema that also tells, in ``x-`` keywords, what only pydantic knows."""
 
     def build_schema_type_to_method(self) -> dict[Any, Callable[[Any], JsonSchemaValue]]:
-        def marked(method: Callable[[Any], JsonSchemaValue], schema: Any) -> JsonSchemaValue:
-            return _marked(method(schema), schema)
+        def generate(method: Callable[[Any], JsonSchemaValue], schema: Any) -> JsonSchemaValue:
+            return marked(method(schema), schema)
 
         methods = super().build_schema_type_to_method()
-        return {kind: partial(marked, method) for kind, method in methods.items()}
+        return {kind: partial(generate, method) for kind, method in methods.items()}
 
     def function_plain_schema(self, schema: Any) -> JsonSchemaValue:
         stated = schema.get("json_schema_input_schema")
         return self.generate_inner(stated) if stated else {}
 
     def decimal_schema(self, schema: Any) -> JsonSchemaValue:
-        bounds = {word: float(schema[key]) for key, word in _BOUNDS.items() if key in schema}
-        return {"type": ["number", "string"], "format": DECIMAL, **bounds}
+        return {"type": ["number", "string"], "format": DECIMAL}
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
         return _closed(super().model_schema(schema), schema["cls"].model_config)
@@ -77,17 +76,6 @@ class Described(Published):
                 aliases = [path for path in paths if path != [name]]
                 json["properties"][name] = {**json["properties"][name], "x-aliases": aliases}
         return json
-
-
-_BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
-# Constraints that JSON Schema has no keyword for.
-_UNSTATED: dict[Any, tuple[str, ...]] = {
-    "decimal": ("max_digits", "decimal_places", "multiple_of"),
-    **dict.fromkeys(
-        ("date", "datetime", "time", "timedelta"), (*_BOUNDS, "now_op", "tz_constraint")
-    ),
-    **dict.fromkeys(("url", "multi-host-url"), ("allowed_schemes", "host_required")),
-}
 
 
 def shape(described: Any, *, trust_normalisers: bool) -> Any:
@@ -124,24 +112,6 @@ def shape(described: Any, *, trust_normalisers: bool) -> Any:
     return json
 
 
-def _marked(json: JsonSchemaValue, schema: dict[str, Any]) -> JsonSchemaValue:
-    kind, marks = schema["type"], dict[str, Any]()
-    checks = [f"{key} {schema[key]}" for key in _UNSTATED.get(kind, ()) if key in schema]
-    if kind in _FUNCTIONS and (name := _users(schema["function"]["function"])):
-        checks.append(f"validator {name}")
-        if kind != "function-after":
-            marks["x-normalised"] = True
-    elif kind in ("model", "dataclass") and (name := _post_init(schema)):
-        checks.append(f"validator {name}")
-    elif kind == "enum" and schema.get("missing"):
-        marks["x-normalised"] = True
-    elif kind in ("set", "frozenset"):
-        marks["x-set"] = True
-    if checks:
-        marks["x-checks"] = [*json.get("x-checks", ()), *checks]
-    return {**json, **marks} if marks else json
-
-
 def _closed(json: JsonSchemaValue, config: Any) -> JsonSchemaValue:
     if config.get("extra") == "ignore" or json.get("additionalProperties"):
         return {**json, "x-open": True} if "properties" in json else json
@@ -158,16 +128,3 @@ def _alias_paths(field: dict[str, Any]) -> list[list[Any]]:
 def _shown(name: str, field: dict[str, Any]) -> str:
     plain = [path[0] for path in _alias_paths(field) if len(path) == 1]
     return name if name in plain or not plain else str(plain[0])
-
-
-def _users(function: Callable[..., Any]) -> str | None:
-    """The name of a validator, or None if it is one of pydantic's own."""
-    function = getattr(function, "func", function)
-    if (getattr(function, "__module__", None) or "").partition(".")[0] in ("pydantic", "pathlib"):
-        return None
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def _post_init(schema: dict[str, Any]) -> str | None:
-    name = "model_post_init" if schema["type"] == "model" else "__post_init__"
-    return _users(getattr(schema["cls"], name)) if schema.get("post_init") else None

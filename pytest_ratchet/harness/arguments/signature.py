@@ -55,7 +55,7 @@ class Signature:
             except Invalid as invalid:
                 arguments = self._repair(sent, invalid)
         except Invalid as invalid:
-            raise invalid.as_arguments() from None
+            raise invalid.as_arguments() from invalid.__cause__
         if sent.secrets:
             return arguments._replace(secrets=(*sent.secrets, *arguments.secrets))
         return arguments

@@ -63,7 +63,7 @@ class TypedSignature(Signature):
         except Exception as error:  # a normaliser that expected text, say, and got a number
             found = self._exact.problems(args) if self._normalises else []
             crash = Problem((), f"could not be read ({type(error).__name__} in a validator)")
-            raise Invalid(*found or [crash]) from None
+            raise Invalid(*found or [crash]) from error
         if not self._normalises and kwargs == args:
             return Arguments(kwargs, args)
         result = Normalised(kwargs, args, self.described)
