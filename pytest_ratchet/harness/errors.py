@@ -33,3 +33,10 @@ class RunStopped(RatchetError):
     def __init__(self, message: str, step: Step | None = None) -> None:
         super().__init__(message)
         self.step = step
+
+
+class Unavailable(ToolError):
+    """The tool cannot serve now, so that its fallback may."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, category=Category.BLOCKED)

@@ -1,0 +1,203 @@
+"""What a run has done so far, which its calls share."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn, cast
+
+from pytest_ratchet.constraints import Checker
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness.context import inside
+from pytest_ratchet.harness.errors import RunStopped
+from pytest_ratchet.harness.events import Sinks, make_event
+from pytest_ratchet.harness.groups import AnyTool, Snapshot
+from pytest_ratchet.harness.hooks import Hook, Phase
+from pytest_ratchet.harness.ledger import Ledger
+from pytest_ratchet.harness.overlap import Overlap
+from pytest_ratchet.harness.recorder import Recorder
+from pytest_ratchet.harness.replay import Replay
+from pytest_ratchet.harness.state import State
+from pytest_ratchet.harness.tickets import Ticket, held
+from pytest_ratchet.harness.violations import swallowed
+from pytest_ratchet.store import Journal
+from pytest_ratchet.trace import Event, Note, Step, Trace, Usage
+from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace.secrets import Redactor
+
+if TYPE_CHECKING:
+    from pytest_ratchet.harness.core import Harness
+    from pytest_ratchet.harness.run import Run
+
+
+class Progress:
+    """The base of :class:`Run`. What most runs never set is a class attribute."""
+
+    harness: "Harness"
+    journal: Journal
+    recorder: Recorder
+    tools: Snapshot
+    hooks: Mapping[Phase, tuple[Hook, ...]]
+    sinks: Sinks
+    checker: Checker
+    ticket: Ticket
+    ledger: Ledger
+    overlap: Overlap
+    numbers: Iterator[int]
+    replay: Replay | None = None
+
+    input: Any = None
+    task: str | None = None
+    scopes: tuple[str, ...] = ()
+    """The ticket as it was first granted."""
+    usage = Usage()
+    output: Any = None
+    passed: bool | None = None
+    finished = False
+    stage: str | None = None
+    step_limit: int | None = None
+    """With this many steps made, the next call stops the run."""
+    is_open = False
+    stopped: RunStopped | None = None
+    _entered = False
+    _left_with: BaseException | None = None
+    _unmet: tuple[str, ...] = ()
+    _state: State | None = None
+    _secrets: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.steps: list[Step] = []
+        self.notes: list[Note] = []
+        self.events: list[Event] = []
+        self.guards: list[Callable[[AnyTool, dict[str, Any]], str | None]] = []
+        """Each can block a step, by returning the rule that it breaks."""
+        self.succeeded: set[str] = set()
+        self.raised: list[BaseException] = []
+        self._places: list[int] = []
+
+    @property
+    def run_id(self) -> str:
+        """The id to resume the run under."""
+        return self.journal.run_id
+
+    @property
+    def replaying(self) -> bool:
+        """Whether the run was opened to replay its journal."""
+        return self.replay is not None
+
+    @property
+    def state(self) -> State:
+        """The run's variables."""
+        with self.lock:
+            if self._state is None:
+                self._state = State(self.lock, self._record_change)
+            return self._state
+
+    @property
+    def trace(self) -> Trace:
+        """The run so far, as a plain record."""
+        with self.lock:
+            return Trace(
+                steps=tuple(self.steps),
+                input=self.input,
+                output=self.output,
+                usage=self.usage,
+                task=self.task,
+                passed=self.passed,
+                finished=self.finished,
+                notes=tuple(self.notes),
+                events=tuple(self.events),
+                memory=tuple(self.journal.memory),
+                scopes=self.scopes,
+                violations=self._violations(),
+                run_id=self.run_id,
+            )
+
+    def emit(self, name: str, /, **data: object) -> None:
+        """Put an event in the journal and on the trace, and send it to the sinks."""
+        event = make_event(name, data, self.redactor())
+        if self.is_open:
+            with self.lock:
+                self.events.append(event)
+                if self.replay and self.replay.repeats(event.name, event.data):
+                    return
+            self.recorder.record(self.journal.event, event)
+        self.harness.sinks.publish(event, cast("Run", self))
+
+    def recorded_event(self, name: str) -> Event | None:
+        """The next event of this name that the journal holds, and a replay has not come to."""
+        data = self.replay.upcoming(name) if self.replay else None
+        return None if data is None else Event(name, data)
+
+    def stop(self, reason: str) -> NoReturn:
+        """Raise ``RunStopped``, as every later call will."""
+        __tracebackhide__ = True
+        stop = RunStopped(reason)
+        self.stopped = self.stopped or stop
+        self.raised.append(stop)
+        raise stop
+
+    def check_entered(self) -> None:
+        """Raise unless the run is inside its ``with`` block."""
+        if not self.is_open:
+            raise RatchetError(
+                "This run is closed. Open another with harness.run()."
+                if self._entered
+                else "This run is not open. Use `with harness.run() as run:`."
+            )
+
+    def check_open(self) -> None:
+        """Raise unless the run may make a step."""
+        __tracebackhide__ = True
+        if not self.is_open:
+            self.check_entered()
+        if self.stopped:
+            raise RunStopped(str(self.stopped), self.stopped.step)
+        if self.step_limit is not None and len(self.steps) >= self.step_limit:
+            self.stop(f"The run has reached its limit of {self.step_limit} steps.")
+
+    def add_step(self, step: Step, number: int) -> None:
+        """Put a step on the trace. Those of one turn go in the order that they were asked for."""
+        steps, places = self.steps, self._places
+        index = len(steps)
+        while index and places[index - 1] > number and steps[index - 1].turn == step.turn:
+            index -= 1
+        steps.insert(index, step)
+        places.insert(index, number)
+        if step.error is None:
+            self.succeeded.add(step.tool)
+        if step.secrets:
+            self._secrets = tuple({*self._secrets, *step.secrets})
+
+    def take_note(self, text: str) -> None:
+        """Start a new user turn."""
+        with self.lock:
+            if not (self.replay and self.replay.repeats("note", {"text": text})):
+                self.recorder.record(self.journal.note, text)
+                self.checker.note(text)
+            self.notes.append(Note(len(self.steps), text))
+            self.ledger.new_user_turn()
+
+    def ticket_for(self, tool: AnyTool) -> Ticket:
+        """The ticket that a tool runs under: its caller's, if a tool calls it."""
+        if tool.scopes:
+            self.ticket.use(tool.name, tool.scopes)
+        return (inside.get()[0] is self and held.get()) or self.ticket
+
+    def redactor(self, *secrets: str) -> Redactor:
+        """What hides these secrets, and those that the run's steps were given."""
+        return Redactor((*self._secrets, *secrets))
+
+    def _violations(self) -> tuple[str, ...]:
+        found = swallowed(self.raised, self._left_with) if self.raised else ()
+        return (*map(self.redactor().text, found), *self._unmet) if found else self._unmet
+
+    def _record_change(self, change: dict[str, Json], version: int) -> None:
+        self.check_entered()
+        run, call = inside.get()
+        if call is not None and run is self:
+            change = {**change, "call": call.number}
+            if change["do"] in ("set", "delete"):
+                call.undo = {change["name"]: version, **(call.undo or {})}
+        elif self.replay and self.replay.repeats("state", change):
+            return
+        self.recorder.record(self.journal.append, "state", change)

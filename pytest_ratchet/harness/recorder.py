@@ -1,0 +1,48 @@
+"""A run's way to its journal, which never makes an event loop wait for a disk."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pytest_ratchet.harness.threads import on_event_loop
+from pytest_ratchet.harness.waits import Commit
+from pytest_ratchet.store import Journal
+
+
+class Recorder:
+    """Keeps records in order, also those that plain methods make on an event loop."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.blocking = journal.store.blocking
+        self.queued: deque[Callable[[], object]] = deque()
+        self._flushing = threading.RLock()
+
+    def record(self, write: Callable[..., object], *args: Any) -> None:
+        """Call a journal's method: now, or on an event loop with the next commit."""
+        if not self.blocking:
+            write(*args)
+            return
+        self.queued.append(partial(write, *args))
+        if not on_event_loop():
+            self.flush()
+
+    def commit(self, work: Callable[..., object], *args: Any) -> Commit | None:
+        """The wait to yield so that *work* is done, after all that is queued."""
+        if not self.blocking:
+            work(*args)
+            return None
+
+        def both() -> None:
+            self.flush()
+            work(*args)
+
+        return Commit(both)
+
+    def flush(self) -> None:
+        """Write what is queued."""
+        with self._flushing:
+            while self.queued:
+                self.queued.popleft()()

@@ -1,0 +1,205 @@
+"""A run: what an agent calls its tools through."""
+
+import threading
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from typing import Any, TypeAlias
+
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness import turns
+from pytest_ratchet.harness.call import Call
+from pytest_ratchet.harness.context import inside
+from pytest_ratchet.harness.errors import ToolError
+from pytest_ratchet.harness.executor import life
+from pytest_ratchet.harness.lifetime import Lifetime
+from pytest_ratchet.harness.overlap import Overlap
+from pytest_ratchet.harness.waits import Life, Parallel, adrive, drive
+from pytest_ratchet.trace import Category, Step, Usage
+from pytest_ratchet.trace.canonical import canonical
+
+Request: TypeAlias = Sequence[Any]
+"""``(name, arguments)`` or ``(name, arguments, call_id)``."""
+Body: TypeAlias = Callable[..., Any]
+
+
+class Run(Lifetime):
+    """One live execution of an agent. Open it with ``with`` or ``async with``.
+
+    Any number of threads and tasks may call through it at once.
+    """
+
+    def call(
+        self,
+        name: str,
+        arguments: Any = None,
+        call_id: str | None = None,
+        *,
+        body: Body | None = None,
+    ) -> Step:
+        """Call a tool with the model's raw text, or a dict. Its mistakes are steps that are not ok.
+
+        *body* runs in place of the tool's function, for this call only.
+        """
+        __tracebackhide__ = True
+        return drive(life(self._new_call(name, arguments, call_id, body)))
+
+    def acall(
+        self,
+        name: str,
+        arguments: Any = None,
+        call_id: str | None = None,
+        *,
+        body: Body | None = None,
+    ) -> Coroutine[Any, Any, Step]:
+        """:meth:`call`, to await. Calls that are made before any is awaited share a turn."""
+        call = self._new_call(name, arguments, call_id, body)
+        call.thread = threading.get_ident()
+        return adrive(life(call))
+
+    def call_many(self, calls: Iterable[Request]) -> list[Step]:
+        """Make one parallel turn of ``(name, arguments[, call_id])``, and return its steps in order."""
+        __tracebackhide__ = True
+        return drive(self._many(calls, None))
+
+    async def acall_many(self, calls: Iterable[Request]) -> list[Step]:
+        """:meth:`call_many`, to await."""
+        __tracebackhide__ = True
+        return await adrive(self._many(calls, threading.get_ident()))
+
+    def respond(self, response: Any) -> list[turns.Message]:
+        """Make the calls in a model's response, and return the messages for the next request."""
+        __tracebackhide__ = True
+        return drive(self._respond(response, None))
+
+    async def arespond(self, response: Any) -> list[turns.Message]:
+        """:meth:`respond`, to await."""
+        __tracebackhide__ = True
+        return await adrive(self._respond(response, threading.get_ident()))
+
+    def expect(self, call_ids: Iterable[str | None]) -> None:
+        """Declare that the next calls with these ids are one parallel turn, however they are run."""
+        self.check_open()
+        ids = [call_id or "" for call_id in call_ids]
+        with self.lock:
+            overlap, parent = self._overlap_here()
+            turn = overlap.declare(ids)
+        if parent is None and turn.size > 1:
+            self.recorder.record(
+                self.journal.append, "turn", {"number": turn.number, "size": turn.size}
+            )
+
+    def refuse(
+        self,
+        name: str,
+        arguments: Any = None,
+        call_id: str | None = None,
+        *,
+        message: str,
+        category: Category | str = Category.INVALID_PARAMS,
+    ) -> Step:
+        """Record a call that a framework refused before it reached the harness."""
+        return drive(life(self._refused(name, arguments, call_id, message, category)))
+
+    async def arefuse(
+        self,
+        name: str,
+        arguments: Any = None,
+        call_id: str | None = None,
+        *,
+        message: str,
+        category: Category | str = Category.INVALID_PARAMS,
+    ) -> Step:
+        """:meth:`refuse`, to await."""
+        return await adrive(life(self._refused(name, arguments, call_id, message, category)))
+
+    def note(self, text: str) -> None:
+        """Record a later user message. It starts a new user turn."""
+        self.check_entered()
+        if not isinstance(text, str):
+            raise RatchetError(f"A note is text, not {type(text).__name__}.")
+        self.take_note(text)
+
+    def spend(self, tokens: int = 0, cost: float = 0.0) -> None:
+        """Add to the model's usage."""
+        self.check_entered()
+        if not (0 <= tokens < 1e18 and 0 <= cost < 1e18):
+            raise RatchetError(f"Usage is finite and not negative, unlike {tokens=} and {cost=}.")
+        tokens, cost = int(tokens), float(cost)
+        self.recorder.record(self.journal.spend, tokens, cost)
+        with self.lock:
+            self.usage = Usage(self.usage.tokens + tokens, self.usage.cost + cost)
+            self.checker.usage = self.usage
+
+    def finish(self, output: Any = None, passed: bool | None = None) -> None:
+        """Record the run's output, and its label if that is known.
+
+        A declared constraint can refuse it with ``ConstraintViolated``, which leaves the run open.
+        """
+        __tracebackhide__ = True
+        self.check_entered()
+        canonical(output, "The output")
+        passed = None if passed is None else bool(passed)
+        with self.lock:
+            self.checker.finish(output, stage=self.stage)
+        self.recorder.record(self.journal.finish, output, passed)
+        self.output, self.passed, self.finished = output, passed, True
+
+    def narrow(self, scopes: Iterable[str]) -> None:
+        """Keep only these of the ticket's scopes, for good."""
+        self.check_entered()
+        self.ticket.narrow(self.less_dropped(scopes) if self.replaying else scopes)
+
+    def _new_call(self, name: str, raw: Any, call_id: str | None, body: Body | None) -> Call:
+        if not self.is_open:
+            self.check_entered()
+        if call_id is not None and type(call_id) is not str:
+            call_id = str(call_id)
+        with self.lock:
+            overlap, parent = self._overlap_here()
+            # Inside one call of a parallel turn, nothing has an order against the other calls.
+            turn = parent.turn if parent and parent.turn.size > 1 else overlap.join(call_id)
+            call = Call(self, name, raw, call_id, overlap, turn)
+        if parent or body:
+            call.parent, call.body = parent, body
+        return call
+
+    def _overlap_here(self) -> tuple[Overlap, Call | None]:
+        run, parent = inside.get()
+        if parent is None or run is not self or parent.ended:
+            return self.overlap, None
+        parent.inner = parent.inner or Overlap(self.overlap.numbers)
+        return parent.inner, parent
+
+    def _refused(
+        self, name: str, raw: Any, call_id: str | None, message: str, category: Category | str
+    ) -> Call:
+        call = self._new_call(name, raw, call_id, None)
+        call.refusal = ToolError(message, category=category)
+        return call
+
+    def _many(self, requests: Iterable[Request], thread: int | None) -> Life[list[Step]]:
+        __tracebackhide__ = True
+        asked = [_checked(request) for request in requests]
+        self.expect(call_id for _, _, call_id in asked)
+        calls = [self._new_call(*request, None) for request in asked]
+        for call in calls:
+            call.thread = thread
+        if len(calls) == 1:
+            return [(yield from life(calls[0]))]
+        steps: list[Step] = (yield Parallel([life(call) for call in calls])) if calls else []
+        return steps
+
+    def _respond(self, response: Any, thread: int | None) -> Life[list[turns.Message]]:
+        __tracebackhide__ = True
+        turn = turns.Turn(response)
+        if turn.tokens:
+            self.spend(turn.tokens)
+        return turn.messages((yield from self._many(turn.calls, thread)))
+
+
+def _checked(request: Request) -> tuple[str, Any, str | None]:
+    if not isinstance(request, tuple | list) or len(request) not in (2, 3):
+        raise RatchetError(
+            "Each call of a turn is (name, arguments) or (name, arguments, call_id)."
+        )
+    call_id = request[2] if len(request) == 3 else None
+    return request[0], request[1], None if call_id is None else str(call_id)
