@@ -50,8 +50,12 @@ class Waiver(_Model):
     format: Literal[1] = 1
     test: str
     """The id of the baseline."""
+    formerly: list[str]
+    """The ids that the baseline had before it was moved."""
     reason: str
     date: str
+    retired: bool
+    """The whole baseline was given up."""
     changes: list[str]
     """What was given up, in words."""
     salt: str
@@ -109,26 +113,37 @@ def losses(old: Baseline, new: Baseline | None) -> list[Change]:
 
 
 def waive(
-    folder: Path, old: Baseline, new: Baseline | None, reason: str, *, only: Collection[str] = ()
+    folder: Path,
+    old: Baseline,
+    new: Baseline | None,
+    reason: str,
+    *,
+    only: Collection[str] = (),
+    spent: Collection[str] = (),
 ) -> tuple[Path, Waiver] | None:
     """Write a waiver for what *new* loses, in the ``__ratchet__`` *folder*. None if nothing is.
 
-    *only* limits it to the locks of these names.
+    *only* limits it to the locks of these names. *spent* are seals that it must not have.
     """
     reason = check_reason(reason)
     lost = [change for change in losses(old, new) if not only or change.lock in only]
     if not lost:
         return None
     locks = {c.lock: GivenUp(before=_held(old, c.lock), after=_held(new, c.lock)) for c in lost}
-    changes = list(dict.fromkeys(change.message for change in lost))
     # The salt is not random, so that one accept gives the same bytes on any number of workers.
     for attempt in itertools.count():
-        salt = fingerprint([reason, attempt])[:8]
         waiver = Waiver(
-            test=old.id, reason=reason, date=today(), changes=changes, salt=salt, locks=locks
+            test=old.id,
+            formerly=list(old.formerly),
+            reason=reason,
+            date=today(),
+            retired=new is None,
+            changes=list(dict.fromkeys(change.message for change in lost)),
+            salt=fingerprint([reason, attempt])[:8],
+            locks=locks,
         )
         path = folder / FOLDER / waiver.file_name
-        if not path.exists():
+        if not path.exists() and waiver.seal not in spent:
             break
     write_bytes(path, f"{json.dumps(waiver.model_dump(), indent=2, ensure_ascii=False)}\n".encode())
     return path, waiver

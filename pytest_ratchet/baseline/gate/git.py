@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterable
@@ -42,24 +43,28 @@ class Commit(NamedTuple):
 
 @dataclass(frozen=True)
 class Repository:
-    """A git working tree. Paths are relative to its ``top``, with forward slashes."""
+    """A git working tree. All paths, its ``top`` too, are absolute and have forward slashes."""
 
-    top: Path
+    top: str
 
     @classmethod
-    def around(cls, folder: Path) -> "Repository":
+    def around(cls, folder: str) -> "Repository":
         """The repository that holds *folder*."""
         found = _git(folder, "rev-parse", "--show-toplevel")
         if found.returncode:
             raise GitError(
-                f"{printable(str(folder))} is not in a git repository that can be read. "
+                f"{printable(folder)} is not in a git repository that can be read. "
                 f"Work in a `git clone` of the project, or run `git init`. {_complaint(found)}"
             )
-        return cls(Path(os.fsdecode(found.stdout.removesuffix(b"\n"))).resolve())
+        return cls(Path(os.fsdecode(found.stdout.removesuffix(b"\n"))).resolve().as_posix())
 
     def head(self) -> str | None:
         """The commit that is checked out, or None before the first."""
         return _git(self.top, "rev-parse", "-q", "--verify", "HEAD").stdout.decode().strip() or None
+
+    def hash_name(self) -> str:
+        """The algorithm that makes blob ids."""
+        return self._ask("rev-parse", "--show-object-format").strip()
 
     def require_history(self) -> None:
         """Refuse a shallow clone, where the merge base may be missing or, worse, wrong."""
@@ -80,11 +85,12 @@ class Repository:
     def committed(self, commit: str) -> dict[str, str]:
         """The blob id of each file in *commit*."""
         entries = (line.partition("\t") for line in self._lines("ls-tree", "-rz", commit))
-        return {path: about.rpartition(" ")[2] for about, _, path in entries}
+        return {f"{self.top}/{path}": about.rpartition(" ")[2] for about, _, path in entries}
 
     def visible(self, pattern: str) -> list[str]:
         """The files matching a glob that are tracked, or that ``git add`` would take."""
-        return self._lines("ls-files", "-zco", "--exclude-standard", "--", f":(glob){pattern}")
+        found = self._lines("ls-files", "-zco", "--exclude-standard", "--", f":(glob){pattern}")
+        return [f"{self.top}/{path}" for path in found]
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of each blob."""
@@ -100,13 +106,14 @@ class Repository:
             contents[blob] = answer.read(int(size[0]) + 1)[:-1]
         return contents
 
-    def history(self, commit: str, pattern: str) -> list[Commit]:
-        """The commits up to *commit* that changed a file matching a glob, oldest first."""
+    def history(self, commit: str, folder: str, *patterns: str) -> list[Commit]:
+        """The commits up to *commit* that changed files matching globs in *folder*, oldest first."""
+        start = literal(f"{folder}/".removeprefix(f"{self.top}/"))
         # Each option after --raw overrules a setting that users have in their git configuration.
         fields = self._lines(
             *("log", "-z", "--format=%H %as %s", "--reverse", "--topo-order", "-c", "--raw"),
             *("--no-abbrev", "--no-renames", "--no-follow", "--no-show-signature", "--root"),
-            *(commit, "--", f":(glob){pattern}"),
+            *(commit, "--", *(f":(glob){start}{pattern}" for pattern in patterns)),
         )
         commits: list[Commit] = []
         stream = iter(fields)
@@ -116,7 +123,7 @@ class Repository:
                 before, after = (
                     b if b.strip("0") else None for b in (words[len(words) // 2], words[-2])
                 )
-                commits[-1].edits.append(Edit(next(stream), before, after))
+                commits[-1].edits.append(Edit(f"{self.top}/{next(stream)}", before, after))
             else:
                 name, date, subject = field.split(" ", 2)
                 commits.append(Commit(name, date, subject, []))
@@ -154,7 +161,12 @@ class Repository:
         return done.stdout
 
 
-def _git(folder: Path, *args: str, lines: Iterable[str] = ()) -> subprocess.CompletedProcess[bytes]:
+def literal(path: str) -> str:
+    """A glob that matches just *path*."""
+    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
+
+
+def _git(folder: str, *args: str, lines: Iterable[str] = ()) -> subprocess.CompletedProcess[bytes]:
     try:
         return subprocess.run(
             [*_GIT, "-C", folder, *args],

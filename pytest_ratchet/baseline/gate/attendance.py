@@ -1,0 +1,112 @@
+"""Which protected tests really ran and passed, and what became of the others."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+from pytest_ratchet.baseline.files import DamagedBaseline
+from pytest_ratchet.baseline.gate.names import Name, Placed, is_within
+from pytest_ratchet.baseline.gate.tree import Tree
+from pytest_ratchet.baseline.judge import judge
+
+Fate: TypeAlias = Literal[
+    "failed",
+    "xfailed",
+    "passed",
+    "skipped",
+    "unchecked",
+    "unmarked",
+    "unreached",
+    "deselected",
+    "broken",
+    "gone",
+    "uncollected",
+    "unused",
+]
+"""What became of a baseline's test. Where two shards disagree, the earlier word counts."""
+
+ORPHANED: tuple[Fate, ...] = ("gone", "unmarked", "unused")
+"""The fates of a baseline that nothing will ever check again."""
+_RANK = {fate: rank for rank, fate in enumerate(get_args(Fate))}
+
+
+class Absence(NamedTuple):
+    """A baseline that was not checked."""
+
+    placed: Placed
+    fate: Fate
+
+    @property
+    def excused(self) -> bool:
+        """Whether its locks allow for that."""
+        return self.fate == "skipped" and self.placed.baseline.may_skip is not None
+
+
+@dataclass
+class Attendance:
+    """What one session, or many shards, saw of the tests."""
+
+    fates: dict[str, Fate] = field(default_factory=dict)
+    """By the path of the baseline, for the tests that were collected."""
+    collectors: dict[str, Fate] = field(default_factory=dict)
+    """For a folder, file or class, the fate of any other test in it."""
+    ran: int = 0
+    """How many tests ran, marked or not."""
+
+    def note(self, fates: Mapping[str, Fate], collectors: Mapping[str, Fate]) -> None:
+        """Add what a worker or a shard saw."""
+        for known, more in (self.fates, fates), (self.collectors, collectors):
+            for key, fate in more.items():
+                if key not in known or _RANK[fate] < _RANK[known[key]]:
+                    known[key] = fate
+
+    def absences(
+        self, tree: Tree, elsewhere: Collection[str] = ()
+    ) -> tuple[list[Absence], dict[str, DamagedBaseline]]:
+        """The baselines that were not checked, and those that cannot even be read.
+
+        The folders *elsewhere* are other projects. A test that failed has spoken for itself.
+        """
+        loaded, damaged = tree.load(
+            [
+                path
+                for path in tree.baselines
+                if self.fates.get(path) != "passed"
+                and (path in self.fates or not any(is_within(path, other) for other in elsewhere))
+            ]
+        )
+        tests = [
+            Absence(each, self._fate(each.name)) for each in loaded if not each.baseline.shared
+        ]
+        # A test that did not pass has not shown which shared things it has.
+        unsure = {placed.folder for placed, fate in tests if fate not in ORPHANED}
+        awaited = {name for placed, _ in tests for name in placed.uses}
+        unused = [
+            Absence(each, "unused")
+            for each in loaded
+            if each.baseline.shared and each.baseline.locks and each.name.path not in self.fates
+            if each.folder not in unsure
+            and each.name not in awaited
+            and not self._has_twin(each, tree)
+        ]
+        absences = [each for each in tests if each.fate != "failed"] + unused
+        return absences, {path: why for path, why in damaged.items() if path not in self.fates}
+
+    def _has_twin(self, shared: Placed, tree: Tree) -> bool:
+        """Whether the same locks were checked in another folder, as they are after a move."""
+        end = Name("", shared.baseline.id).path
+        twins, _ = tree.load(
+            [path for path in self.fates if path.endswith(end) and path in tree.blobs]
+        )
+        return any(not judge(shared.baseline, twin.baseline).regressed for twin in twins)
+
+    def _fate(self, name: Name) -> Fate:
+        if fate := self.fates.get(name.path):
+            return fate
+        if not os.path.isfile(name.test_file):
+            return "gone"
+        holder = f"{name.folder}/{name.id}"
+        while holder and holder not in self.collectors:
+            holder = holder.rpartition("::" if "::" in holder else "/")[0]
+        return self.collectors.get(holder, "uncollected")

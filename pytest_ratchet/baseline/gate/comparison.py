@@ -1,0 +1,123 @@
+"""The base's files against the branch's. Nothing here knows of git or of a test run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from pytest_ratchet.baseline import files
+from pytest_ratchet.baseline.gate.ledger import Filed, covering
+from pytest_ratchet.baseline.gate.lineage import Lineage
+from pytest_ratchet.baseline.gate.names import Name, Placed, split, trail
+from pytest_ratchet.baseline.gate.tree import Tree
+from pytest_ratchet.baseline.model import Change
+from pytest_ratchet.baseline.waivers import losses
+
+
+class Loss(NamedTuple):
+    """What became of one of the base's baselines. ``new`` is None if it was deleted."""
+
+    old: Placed
+    new: Placed | None
+    unwaived: list[Change]
+    waived: list[tuple[Filed, Change]]
+
+    def restated(self) -> Placed:
+        """The base's locks, under the name that their baseline has now."""
+        if self.new is None:
+            return self.old
+        return Placed(self.new.folder, replace(self.new.baseline, locks=self.old.baseline.locks))
+
+
+@dataclass
+class Comparison:
+    """All that differs between two trees."""
+
+    losses: list[Loss] = field(default_factory=list)
+    """One for each baseline that changed, if only by moving or tightening."""
+    added: list[Placed] = field(default_factory=list)
+    damaged: dict[str, files.DamagedBaseline] = field(default_factory=dict)
+
+
+def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Comparison:
+    """Judge each baseline that differs, with the waivers that the branch has *added*."""
+    news, damaged = branch.load(_differing(branch, base))
+    olds, _ = base.load([path for path in _differing(base, branch) if path not in damaged])
+    lineage = Lineage(olds, news)
+    tests = [old for old in olds if not old.baseline.shared]
+    filed = _by_origin(added, lineage)
+    found = [
+        min(
+            (_loss(old, new, filed[old.name]) for new in lineage.heirs[old.name] or [None]),
+            key=lambda loss: (len(loss.unwaived), loss.new is None or loss.new.name != old.name),
+        )
+        for old in tests
+    ]
+    moves = [(old, new) for old, new, *_ in found if new and new.folder != old.folder]
+    relied_on = {
+        Name(old.folder, n.id) for old, new in moves for n in new.uses if n.id in _ids(old)
+    }
+    shared = {old.name: old for old in olds if old.baseline.shared}
+    for name, old in (_loaded(base, relied_on - shared.keys()) | shared).items():
+        heirs = [*lineage.heirs[name], *_copies(name, moves, branch)]
+        found.extend(_loss(old, new, filed[name]) for new in heirs or [None])
+    return Comparison(found, lineage.unrelated, damaged)
+
+
+def _differing(tree: Tree, other: Tree) -> list[str]:
+    return [path for path, blob in tree.baselines.items() if other.blobs.get(path) != blob]
+
+
+def _loaded(tree: Tree, names: Iterable[Name]) -> dict[Name, Placed]:
+    loaded, _ = tree.load([name.path for name in names if name.path in tree.blobs])
+    return {each.name: each for each in loaded}
+
+
+def _copies(shared: Name, moves: Iterable[tuple[Placed, Placed]], branch: Tree) -> list[Placed]:
+    """The copies that carry a shared baseline on, in the folders to which its tests have moved."""
+    gone = shared.path not in branch.blobs
+    folders = {
+        new.folder
+        for old, new in moves
+        if old.folder == shared.folder and (gone or shared.id in _ids(old) & _ids(new))
+    }
+    return list(_loaded(branch, (Name(folder, shared.id) for folder in folders)).values())
+
+
+def _ids(test: Placed) -> set[str]:
+    return {name.id for name in test.uses}
+
+
+def _by_origin(added: Iterable[Filed], lineage: Lineage) -> dict[Name, list[Filed]]:
+    by_origin = defaultdict(list)
+    for each in added:
+        for origin in _subjects(each, lineage):
+            by_origin[origin].append(each)
+    return by_origin
+
+
+def _subjects(filed: Filed, lineage: Lineage) -> Iterator[Name]:
+    # A waiver may have been written before its folder was renamed.
+    for folder in lineage.sources(split(filed.path)[0]):
+        if filed.waiver.test.startswith("shared/"):
+            yield Name(folder, filed.waiver.test)
+        elif origin := lineage.origin(trail(folder, filed.waiver.formerly, filed.waiver.test)):
+            yield origin
+            return
+
+
+def _loss(old: Placed, new: Placed | None, filed: Sequence[Filed]) -> Loss:
+    loss = Loss(old, new, [], [])
+    before, after = old.baseline.locks, new.baseline.locks if new else {}
+    changes = losses(old.baseline, new and new.baseline)
+    # The reason for giving a test up is no reason for it to come back weaker.
+    filed = [each for each in filed if new is None or not each.waiver.retired]
+    ways = {
+        name: covering(name, before.get(name), after.get(name), filed)
+        for name in {change.lock for change in changes}
+    }
+    for change in changes:
+        loss.waived.extend((each, change) for each in ways[change.lock])
+        if not ways[change.lock]:
+            loss.unwaived.append(change)
+    return loss

@@ -1,0 +1,120 @@
+"""The gate itself: the files against the merge base, and the run against the files."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from pytest_ratchet.baseline import files, waivers
+from pytest_ratchet.baseline.gate import project, tree
+from pytest_ratchet.baseline.gate.attendance import Attendance
+from pytest_ratchet.baseline.gate.comparison import Comparison, Loss, compare_trees
+from pytest_ratchet.baseline.gate.git import Repository
+from pytest_ratchet.baseline.gate.ledger import Ledger, audit
+from pytest_ratchet.baseline.gate.names import Placed, is_within
+from pytest_ratchet.baseline.gate.renames import renamed
+from pytest_ratchet.baseline.gate.wording import Excuse, Problem, Wording
+
+
+class Outcome(NamedTuple):
+    """The gate's verdict. It passes if there are no problems, and no test failed."""
+
+    problems: list[Problem]
+    waived: list[Excuse]
+    moved: dict[str, str]
+    losses: list[Loss]
+
+
+class Base:
+    """A merge base, and the project as that commit defines it."""
+
+    def __init__(self, repository: Repository, commit: str, folder: str) -> None:
+        self._repository, self._commit = repository, commit
+        listing = repository.committed(commit)
+        configs = {path: listing[path] for path in listing if path.endswith(project.CONFIG_FILES)}
+        contents = repository.blobs(configs.values())
+        self._projects = project.configured({path: contents[b] for path, b in configs.items()})
+        self.folder = folder
+        self.tree = tree.committed(repository, commit, listing, folder)
+        # A configuration file that the branch adds moves pytest's root folder, but not the gate's.
+        if self.tree.blobs and folder not in self._projects and _projects_at([folder]):
+            self.folder = project.enclosing(folder, self._projects)
+            self.tree = tree.committed(repository, commit, listing, self.folder)
+        self.spent = cache(self._spent)
+
+    def judge(self, branch: tree.Tree) -> tuple[Ledger, Comparison]:
+        """Compare the *branch*'s files with these."""
+        ledger = audit(self.tree, branch, self.spent)
+        return ledger, compare_trees(self.tree, branch, ledger.added)
+
+    def other_projects(self, branch: tree.Tree) -> list[str]:
+        """The folders inside the project whose tests another run checks."""
+        new = {posixpath.dirname(path) for path in branch.baselines.keys() - self.tree.blobs.keys()}
+        above = {path[:at] for path in new for at, mark in enumerate(path) if mark == "/"}
+        here = _projects_at([folder for folder in above if is_within(folder, self.folder)])
+        # Only where the base protects nothing may the branch say that a project begins.
+        adopted = [
+            folder
+            for folder in project.nested(self.folder, here)
+            if not any(is_within(path, folder) for path in self.tree.baselines)
+        ]
+        return [*project.nested(self.folder, self._projects), *adopted]
+
+    def _spent(self) -> set[str]:
+        pattern = f"**/{files.FOLDER}/{waivers.FOLDER}/*"
+        commits = self._repository.history(self._commit, self.folder, pattern)
+        return {waivers.seal_in(edit.path) for commit in commits for edit in commit.edits}
+
+
+class Gate:
+    """The gate of the project in *folder*. Making it fails if git cannot find the merge base."""
+
+    def __init__(self, folder: str, wording: Wording) -> None:
+        self.repository, self.wording = Repository.around(folder), wording
+        make = partial(Base, self.repository, folder=folder)
+        self.bases = [make(commit) for commit in self.repository.merge_bases(wording.ref)]
+
+    def branch(self, base: Base) -> tree.Tree:
+        """The files on disk that *base* is compared with."""
+        return tree.on_disk(self.repository, base.folder)
+
+    def verdict(self, attendance: Attendance, unlocked: Sequence[Placed] = ()) -> Outcome:
+        """Judge the working tree. *unlocked* are new tests, which may be old ones renamed."""
+        outcome = Outcome([], [], {}, [])
+        for base in self.bases:
+            branch = self.branch(base)
+            ledger, comparison = base.judge(branch)
+            absences, damaged = attendance.absences(branch, base.other_projects(branch))
+            losses = [loss for loss in comparison.losses if loss.unwaived]
+            gone = [loss.old for loss in losses if loss.new is None]
+            gone += [absence.placed for absence in absences if absence.fate == "gone"]
+            passing = [n for n in comparison.added if attendance.fates.get(n.name.path) == "passed"]
+            renames = renamed(gone, [*passing, *unlocked])
+            say = self.wording
+            outcome.problems.extend(
+                [
+                    *(say.damaged(*each) for each in (damaged | comparison.damaged).items()),
+                    *(problem for loss in losses for problem in say.lost(loss, renames)),
+                    *(say.absent(each, renames) for each in absences if not each.excused),
+                    *say.tampered(ledger),
+                    *map(say.unseen, _unseen(attendance.fates, branch)),
+                ]
+            )
+            outcome.waived.extend(each for loss in comparison.losses for each in say.excused(loss))
+            outcome.moved.update(say.moved(comparison.losses))
+            outcome.losses.extend(losses)
+        if not attendance.ran:
+            outcome.problems.insert(0, Problem("the gate", "no test ran at all"))
+        outcome.problems[:] = dict.fromkeys(outcome.problems)
+        outcome.waived[:] = dict.fromkeys(outcome.waived)
+        return outcome
+
+
+def _projects_at(folders: Sequence[str]) -> dict[str, list[str]]:
+    paths = (f"{folder}/{name}" for folder in folders for name in project.CONFIG_FILES)
+    return project.configured(tree.read_files(filter(os.path.isfile, paths)))
+
+
+def _unseen(checked: Mapping[str, str], branch: tree.Tree) -> Iterator[str]:
+    return filter(os.path.lexists, sorted(checked.keys() - branch.blobs.keys()))

@@ -1,0 +1,154 @@
+"""What a session says beyond its tests' own results: the gate, orphans, skipped and stale locks."""
+
+import posixpath
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pytest_ratchet.baseline import files
+from pytest_ratchet.baseline.gate import review
+from pytest_ratchet.baseline.gate.attendance import ORPHANED, Absence
+from pytest_ratchet.baseline.gate.names import Placed, real
+from pytest_ratchet.baseline.gate.renames import renamed
+from pytest_ratchet.baseline.gate.tree import Tree, in_folders, place
+from pytest_ratchet.baseline.gate.wording import Wording
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.plugin import FOLDERS, gate_cache
+from pytest_ratchet.plugin.gate_census import Census
+from pytest_ratchet.plugin.gate_guard import PASSED, base_of
+from pytest_ratchet.report.model import Finding, Report, Result, Waived
+
+if TYPE_CHECKING:
+    from pytest_ratchet.baseline.gate import verdict
+
+_WRITING = ("accept", "update", "record")
+
+
+class Gate:
+    """A plugin that adds to the session's report. Making it fails if the gate cannot be run."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._census = Census(config)
+        config.pluginmanager.register(self._census)
+        ref, root = base_of(config), real(config.rootpath)
+        self._wording = Wording(root, real(config.invocation_params.dir), ref or "")
+        self._changed: list[tuple[str, Result]] = []
+        self._gate: verdict.Gate | None = None
+        if ref is not None and not hasattr(config, "workerinput"):
+            from pytest_ratchet.baseline.gate.verdict import Gate
+
+            _refuse_untyped_writing(config)
+            self._gate = Gate(self._project, self._wording)
+
+    def pytest_ratchet_result(self, result: Result) -> None:
+        """Keep what may be a rename, or may be accepted later."""
+        if result.proposed:
+            self._changed.append((self._census.path(result.file), result))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ratchet_report(self, report: Report) -> None:
+        """Add all that no single test can tell."""
+        tree = in_folders(real(folder.parent) for folder in self._config.stash[FOLDERS])
+        proposals = self._judge(self._gate, report) if self._gate else []
+        absences = self._absences(tree)
+        self._name_the_skipped(absences, report)
+        orphans = [each for each in absences if each.fate in ORPHANED]
+        orphans = orphans if orphans and self._is_full() else []
+        if orphans and not self._gate:
+            renames = renamed([each.placed for each in orphans], self._unlocked())
+            report.findings += [Finding(*self._wording.absent(each, renames)) for each in orphans]
+        if any(path.lower().endswith(".json") for path in self._config.option.ratchet_report):
+            self._add_evidence(report)
+        if cache := getattr(self._config, "cache", None):
+            fates = self._census.attendance.fates
+            report.stale |= gate_cache.stale(cache, tree, fates, self._wording)
+            regressed = [each for each in self._changed if each[1].status == "regressed"]
+            proposals += gate_cache.regressions(regressed)
+            gate_cache.keep(cache, [*proposals, *gate_cache.orphans(orphans, self._wording)])
+        self._config.stash[PASSED] = not report.failed
+
+    @property
+    def _project(self) -> str:
+        # The root folder alone will not do: a new ini file in one of the paths would become it.
+        paths = self._census.paths
+        if self._config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR:
+            paths = [self._wording.cwd]
+        return posixpath.commonpath([self._wording.root, *paths])
+
+    def _judge(self, gate: "verdict.Gate", report: Report) -> list[review.Proposal]:
+        from pytest_ratchet.baseline.gate.mend import mend
+
+        option, attendance = self._config.option, self._census.attendance
+        if option.ratchet_accept is not None:
+            selected, only = self._selected, option.ratchet_lock
+            mend(gate, attendance, option.ratchet_accept, selected=selected, only=only)
+        outcome = gate.verdict(attendance, self._unlocked())
+        report.base, report.commit = self._wording.ref, gate.repository.head()
+        report.findings += [Finding(*problem) for problem in outcome.problems]
+        listed = {each.path for each in outcome.waived}
+        others = [each for each in report.waived if each.path not in listed]
+        report.waived[:] = [*(Waived(*each) for each in outcome.waived), *others]
+        report.moved |= outcome.moved
+        return [*gate_cache.unwaived(outcome.losses, self._wording)]
+
+    def _selected(self, path: str) -> bool:
+        census = self._census
+        if census.narrowed:
+            return census.attendance.fates.get(path) in ("passed", "skipped")
+        return census.takes_in(path)
+
+    def _absences(self, tree: Tree) -> list[Absence]:
+        attendance = self._census.attendance
+        # A run of one test does not pay for reading the baselines of all the others.
+        if self._census.narrowed and "skipped" not in attendance.collectors.values():
+            return []
+        return attendance.absences(tree)[0]
+
+    def _name_the_skipped(self, absences: Sequence[Absence], report: Report) -> None:
+        """Tests in a file that was skipped as a whole have no result of their own."""
+        say, fates = self._wording, self._census.attendance.fates
+        report.results += [
+            Result(
+                say.name(placed.name),
+                "skipped",
+                tags=placed.baseline.tags,
+                path=say.path(placed.name.test_file),
+                file=say.path(placed.name.path),
+                protected=True,
+                detail="skipped during collection",
+            )
+            for placed, fate in absences
+            if fate == "skipped" and placed.name.path not in fates
+        ]
+
+    def _is_full(self) -> bool:
+        census = self._census
+        homes = self._config.rootpath.rglob(files.FOLDER) if census.paths else ()
+        return not census.narrowed and all(census.takes_in(real(home)) for home in homes)
+
+    def _unlocked(self) -> list[Placed]:
+        """The tests that had no baseline when the session began."""
+        new = [(path, result) for path, result in self._changed if not result.protected]
+        return [place(path, r.proposed.encode()) for path, r in new if r.proposed]
+
+    def _add_evidence(self, report: Report) -> None:
+        from pytest_ratchet.baseline.gate.shards import Shard
+
+        try:
+            shard = Shard.of(self._project, self._census.attendance, self._census.failures)
+        except RatchetError as error:  # the report is still of use, if not as a shard
+            report.evidence = {"error": str(error)}
+        else:
+            report.commit, report.evidence = shard.commit, shard.model_dump()
+
+
+def _refuse_untyped_writing(config: pytest.Config) -> None:
+    typed = {str(word).partition("=")[0] for word in config.invocation_params.args}
+    for name in _WRITING:
+        if getattr(config.option, f"ratchet_{name}", None) and f"--ratchet-{name}" not in typed:
+            raise RatchetError(
+                f"--ratchet-{name} comes from addopts or a plugin, so the gate would judge files "
+                "that the run itself wrote. Take it out of the configuration."
+            )
