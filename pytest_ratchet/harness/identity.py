@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness.arguments import Arguments
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.trace.canonical import canonical, encode
 
@@ -41,7 +40,7 @@ class Identity:
     def _spelling(self, args: Any, ignored: tuple[str, ...]) -> bytes:
         if self.tool is not None and isinstance(args, dict):
             try:
-                return self.tool.key(Arguments({}, {k: args[k] for k in args.keys() - ignored}))
+                return self.tool.key({k: args[k] for k in args.keys() - ignored})
             except RatchetError:  # an unavailable tool can lack a schema
                 pass
         return encode(canonical(args))

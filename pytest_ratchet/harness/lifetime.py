@@ -137,7 +137,7 @@ class Lifetime(Progress):
                 if entry["action"] == "narrow":
                     self._dropped |= held.difference(entry["scopes"])
                 held = frozenset(entry["scopes"])
-        self.ticket = Ticket.grant(self.less_dropped(self.scopes), record=self._audit, held=held)
+        self.ticket = Ticket.grant(self.less_dropped(self.scopes), record=self._audit, before=held)
         said = None if given is None else as_text(canonical(given))
         heard = {0: as_text(canonical(past.input))} | {
             r.seq: r.data["text"]

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Literal, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness.context import current_run
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.trace import Category
 
@@ -38,19 +39,19 @@ class Ticket:
 
     @classmethod
     def grant(
-        cls, scopes: Iterable[str], *, record: Record, held: Collection[str] | None = None
+        cls, scopes: Iterable[str], *, record: Record, before: Collection[str] | None = None
     ) -> "Ticket":
-        """A run's ticket. *held* is what the run last had, if it is being resumed.
+        """A run's ticket. *before* is what the run last had, if it is being resumed.
 
         A run that a tool opens gets no more than that tool's own ticket.
         """
-        wanted, parent = checked_scopes(scopes), _enclosing()
+        wanted, parent = checked_scopes(scopes), held.get()
         ticket = cls(wanted, record, parent)
         if parent is not None:
             ticket._refuse_widening(wanted - parent.scopes, "the tool that opens it")
-        if held is not None:
-            ticket._refuse_widening(wanted.difference(held), "the run")
-        if wanted or held:
+        if before is not None:
+            ticket._refuse_widening(wanted.difference(before), "the run")
+        if wanted or before:
             record("grant", tuple(sorted(wanted)), None)
         return ticket
 
@@ -70,7 +71,7 @@ class Ticket:
     def use(self, tool: str, scopes: Collection[str]) -> None:
         """Record that *tool* uses *scopes*, or refuse it."""
         allowed = self.scopes
-        if (caller := _enclosing()) is not None:
+        if (caller := held.get()) is not None:
             allowed &= caller.scopes
         if missing := sorted(set(scopes) - allowed):
             self._record("refuse", tuple(missing), tool)
@@ -105,6 +106,9 @@ def narrowed(*scopes: str) -> Iterator[None]:
 
 def check_direct_call(tool: str, scopes: Collection[str]) -> None:
     """Refuse a plain call of a scoped tool, unless it comes from a tool whose ticket allows it."""
+    ticket, run = held.get(), current_run()
+    if ticket is None and run is not None and run.is_open:
+        run.ticket._record("refuse", tuple(scopes), tool)
     _required(f"{tool}, which needs {', '.join(scopes)},").use(tool, scopes)
 
 
@@ -116,11 +120,8 @@ def checked_scopes(scopes: Iterable[str]) -> frozenset[str]:
     return frozenset(names)
 
 
-_enclosing = held.get
-
-
 def _required(what: str) -> Ticket:
-    if (ticket := _enclosing()) is None:
+    if (ticket := held.get()) is None:
         raise TicketError(
             f"{what} was called with no ticket. Call it through a run that has the scopes. "
             "In a tool's own thread, pass the ticket on with contextvars.copy_context().run."

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace import Step
 from pytest_ratchet.trace.messages import as_dict, read_message, tokens_used
 from pytest_ratchet.trace.transcript import Call
@@ -13,14 +14,11 @@ _Answer: TypeAlias = Callable[[Call, Step], Message]
 
 
 class Turn:
-    """The tool calls in one response, message, or list of output items or content blocks."""
+    """The tool calls in one response, message, or list of calls, output items or blocks."""
 
     def __init__(self, response: Any) -> None:
-        if isinstance(response, list | tuple):
-            items = [as_dict(item) for item in response]
-            blocks = any(item.get("type") in ("tool_use", "text", "thinking") for item in items)
-            response = {"role": "assistant", "content": items} if blocks else {"output": items}
-        response = as_dict(response)
+        listed = isinstance(response, list | tuple)
+        response = _holding(list(map(as_dict, response))) if listed else as_dict(response)
         self.tokens = tokens_used(response)
         self._asked = list(_asked(response))
         self.calls = [(call.name, call.arguments, call.id) for call, _ in self._asked]
@@ -37,6 +35,17 @@ class Turn:
         if answers and self._asked[0][1] is _anthropic:
             return [{"role": "user", "content": answers}]
         return answers
+
+
+def _holding(items: list[Mapping[str, Any]]) -> Mapping[str, Any]:
+    """A response for a list that was taken out of one."""
+    if any(item.get("role", "assistant") != "assistant" for item in items):
+        raise RatchetError("This is a conversation, whose calls have run. Pass the last response.")
+    if any("function" in item for item in items):
+        return {"role": "assistant", "tool_calls": items}
+    if any(item.get("type") in ("tool_use", "text", "thinking") for item in items):
+        return {"role": "assistant", "content": items}
+    return {"output": items}
 
 
 def _asked(response: Mapping[str, Any]) -> Iterator[tuple[Call, _Answer]]:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from pytest_ratchet.harness.arguments import scalars
 from pytest_ratchet.harness.arguments.names import folded
 from pytest_ratchet.harness.arguments.nodes import Branch, Node, type_of
-from pytest_ratchet.harness.arguments.problems import Path
+from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem
 from pytest_ratchet.harness.arguments.syntax import NOT_JSON, Unreadable, lenient, same, strict
-from pytest_ratchet.harness.arguments.values import MAX_DEPTH, Copy
+from pytest_ratchet.harness.arguments.values import MAX_DEPTH, MAX_VALUES, TOO_LARGE, Copy
 
 _WRAPPERS = ("arguments", "args", "kwargs", "parameters", "params", "input", "tool_input")
 _ENVELOPES = (*_WRAPPERS, "properties", "function")
@@ -40,6 +40,7 @@ class Mender:
         # Without this, unions inside a recursive schema would take exponential time.
         self._seen: dict[tuple[int, int], tuple[Any, Reading]] = {}
         self._decoded: dict[str, Any] = {}
+        self._room = MAX_VALUES
 
     def arguments(self, data: dict[str, Any], root: Node, layers: int = 3) -> Reading:
         """The reading of a whole call, which may have come in a wrapper."""
@@ -172,7 +173,11 @@ class Mender:
                     value = value if end == len(body) else None
             except Unreadable:
                 value = None
-            self._decoded[text] = Copy(value).data
+            copy = Copy(value)
+            self._room -= copy.values
+            if self._room < 0:
+                raise Invalid(Problem((), TOO_LARGE))
+            self._decoded[text] = copy.data
         return self._decoded[text]
 
 

@@ -33,6 +33,10 @@ class SchemaResult:
         if not self._schema.accepts(data):
             raise Invalid(*self._schema.problems(data))
 
+    def read(self, data: Any) -> Any:
+        """The value for JSON that fits."""
+        return data
+
 
 class TypedResult:
     """Results that a return annotation describes."""
@@ -64,6 +68,10 @@ class TypedResult:
                 error = as_json if isinstance(as_json, ValidationError) else error
                 found = problems(error, [value], hide_values=True)
                 raise Invalid(*(Problem(path[1:], text) for path, text in found)) from None
+
+    def read(self, data: Any) -> Any:
+        """The value for JSON that fits."""
+        return self._adapter.validate_python((data,), strict=False, by_name=True)[0]
 
 
 class _AnyObject(Described):

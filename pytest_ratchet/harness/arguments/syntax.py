@@ -104,15 +104,15 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
     """
     parts: list[str] = []
     closers: list[str] = []
-    for token in _TOKEN.finditer(text, start):
+    for count, token in enumerate(_TOKEN.finditer(text, start)):
         kind = token.lastgroup or ""
         part = token[kind]
         if kind == "end":
             break
         if kind == "other":
             raise Unreadable(f"there is a stray character at position {token.start(kind)}")
-        if len(closers) > MAX_DEPTH:
-            raise Invalid(Problem((), TOO_DEEP))
+        if len(closers) > MAX_DEPTH or count > MAX_VALUES:
+            raise Invalid(Problem((), TOO_LARGE if count > MAX_VALUES else TOO_DEEP))
         if kind == "text":
             part = _quoted(part)
         elif kind == "number" and len(part) > MAX_DIGITS:
@@ -139,8 +139,6 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
         parts.append(part)
         if not closers:
             return _decoded(parts), token.end()
-        if len(parts) > MAX_VALUES:
-            raise Invalid(Problem((), TOO_LARGE))
     raise Unreadable(CUT_OFF)
 
 

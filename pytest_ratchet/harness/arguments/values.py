@@ -19,7 +19,7 @@ MAX_DIGITS = 1_000
 
 TOO_LARGE = f"are too large: send at most {MAX_CHARACTERS:,} characters and {MAX_VALUES:,} values"
 TOO_DEEP = f"are nested too deeply: send at most {MAX_DEPTH} levels"
-NOT_FINITE = f"must be a finite number of at most {MAX_DIGITS:,} digits"
+NOT_FINITE = "must be a finite number, and not a vast one"
 
 _INT_LIMIT = 10**MAX_DIGITS
 
@@ -62,7 +62,9 @@ class Copy:
         if kind is float or kind is int or kind is Decimal:
             if not is_finite(value):
                 raise Invalid(Problem(path, NOT_FINITE))
-            self.has_decimals |= kind is Decimal
+            if kind is Decimal:
+                self.has_decimals = True
+                self._count(abs(value.adjusted()))  # the digits that an exponent stands for
             return value
         if kind is dict:
             return self._object(value, path)

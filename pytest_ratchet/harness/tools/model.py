@@ -206,9 +206,9 @@ class Tool(Generic[P, R]):
         """Repair, normalise and validate parsed arguments. Raises :class:`ToolError`."""
         return self.signature.validate(data)
 
-    def key(self, arguments: Arguments) -> bytes:
+    def key(self, args: dict[str, Any]) -> bytes:
         """Bytes that are equal for every spelling of one call, with or without its defaults."""
-        return key_of(arguments.args, self.signature.described)
+        return key_of(args, self.signature.described)
 
     def secrets_in(self, sent: Any) -> tuple[str, ...]:
         """What may be secret in a call that was refused: its raw text, or its parsed arguments."""
@@ -223,6 +223,10 @@ class Tool(Generic[P, R]):
         except Invalid as invalid:
             raise invalid.as_result() from None
         return value
+
+    def typed_result(self, data: Any) -> Any:
+        """The value of the return type that plain JSON stands for. Raises :class:`ToolError`."""
+        return self.result.read(self.check_result(data))
 
     @cached_property
     def _empty_is_valid(self) -> bool:

@@ -40,13 +40,8 @@ class Checks:
             self._run(arguments, case)
         elif case.kind == "invalid" and arguments and not self._became_valid(arguments):
             raise self._failure(case, "invalid arguments would reach the body")
-        elif case.kind == "messy" and (clean := self._accepted(case.same_as, case)):
-            if not arguments or self._tool.key(arguments) != self._tool.key(clean):
-                outcome = f"become {json.dumps(arguments.args)}" if arguments else "are refused"
-                wanted = json.dumps(clean.args)
-                raise self._failure(
-                    case, f"messy arguments {outcome}, where clean ones give {wanted}"
-                )
+        elif case.kind == "messy":
+            self._compare(arguments, case)
         return arguments is not None
 
     def _accepted(self, sent: object, case: Case) -> Arguments | None:
@@ -56,6 +51,13 @@ class Checks:
             if case.kind == "valid" and (crash := refusal.__cause__):
                 raise self._failure(case, f"a validator raised {crash!r}") from crash
             return None
+
+    def _compare(self, messy: Arguments | None, case: Case) -> None:
+        clean = self._accepted(case.same_as, case)
+        if clean and not (messy and self._tool.key(messy.args) == self._tool.key(clean.args)):
+            outcome = f"become {json.dumps(messy.args)}" if messy else "are refused"
+            wanted = json.dumps(clean.args)
+            raise self._failure(case, f"messy arguments {outcome}, where clean ones give {wanted}")
 
     def _became_valid(self, arguments: Arguments) -> bool:
         """A normaliser may well make a valid call of an invalid one."""

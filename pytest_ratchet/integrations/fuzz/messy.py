@@ -38,6 +38,5 @@ def messy_forms(args: dict[str, Any], root: Node) -> st.SearchStrategy[str]:
 def _forms(value: Any, branch: Branch) -> Iterator[Any]:
     if branch.type != "string" and not isinstance(value, str):
         yield json.dumps(value)
-    elif branch.enum and value.isascii() and value.swapcase() != value:
-        if sum(str(member).lower() == value.lower() for member in branch.enum) == 1:
-            yield value.swapcase()
+    elif value.isascii() and [str(m).lower() for m in branch.enum or ()].count(value.lower()) == 1:
+        yield value.swapcase()

@@ -187,6 +187,7 @@ def _doubling():
         (lambda: '{"a": [' + "1," * 300_000 + "1]}", "too large"),
         (lambda: {"a": [0] * 300_000}, "too large"),
         (_doubling, "too large"),
+        (lambda: '{"a": [' + "1e900," * 5_000 + "1]}", "too large"),
         (lambda: '{"a":' * 100_000, "too deeply"),
         (lambda: "[" * 100_000, "too deeply"),
         (lambda: "{'a':" * 100_000, "too deeply"),

@@ -249,9 +249,9 @@ def test_defaults_are_not_filled_in_and_do_not_change_the_key():
         (),
     )
     assert (
-        weather.key(short)
-        == weather.key(full)
-        != weather.key(send(weather, {"city": "x", "days": 4}))
+        weather.key(short.args)
+        == weather.key(full.args)
+        != weather.key(send(weather, {"city": "x", "days": 4}).args)
     )
 
 
@@ -269,8 +269,8 @@ def test_defaults_are_not_filled_in_and_do_not_change_the_key():
 )
 def test_every_spelling_of_a_call_has_one_key(annotation, spellings, other):
     it = taking(annotation)
-    (key,) = {it.key(send(it, {"it": spelling})) for spelling in spellings}
-    assert key != it.key(send(it, {"it": other}))
+    (key,) = {it.key(send(it, {"it": spelling}).args) for spelling in spellings}
+    assert key != it.key(send(it, {"it": other}).args)
 
 
 def test_repair_reaches_under_a_normaliser_only_when_the_normaliser_fails():
@@ -425,3 +425,11 @@ def test_an_output_schema_checks_any_kind_of_object():
     for bad in ({"x": "1"}, Point(-1)):
         with pytest.raises(ToolError, match="invalid result: x"):
             it.check_result(bad)
+
+
+def test_json_is_read_as_the_return_type():
+    assert returning(list[Line]).typed_result([{"sku": "K", "price": "2"}]) == [
+        Line(sku="K", price=2)
+    ]
+    with pytest.raises(ToolError, match="sku is required"):
+        returning(Line).typed_result({})
