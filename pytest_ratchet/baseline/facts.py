@@ -1,7 +1,6 @@
 """An observation with its secrets hidden and its masks applied: what locks are made from."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pytest_ratchet.baseline.masks.evidence import Evidence
@@ -10,12 +9,15 @@ from pytest_ratchet.baseline.masks.origins import with_origins
 from pytest_ratchet.baseline.observation import Observation, steady
 from pytest_ratchet.baseline.runs import Call, Run
 from pytest_ratchet.baseline.settings import Settings
-from pytest_ratchet.baseline.turns import turns_of
+from pytest_ratchet.baseline.traces import named, turns_of
 from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.model import Event, MemoryWrite, Step, Trace
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
 from pytest_ratchet.trace.transcript import parsed
+
+# The wording of our own events may change with the platform, or from one release to the next.
+_PROSE = ("reason", "rule", "fingerprint")
 
 
 class Facts(NamedTuple):
@@ -30,7 +32,7 @@ class Facts(NamedTuple):
 def facts_of(seen: Observation, settings: Settings) -> Facts:
     """Redact and mask an observation."""
     clean = _Cleaner(seen, settings)
-    traces = dict(zip(_run_names(seen.traces, clean), seen.traces, strict=True))
+    traces = dict(named(seen.traces, clean.name))
     for name, trace in traces.items():
         clean.evidence.learn(name, trace)
     clean.evidence.learn_anchors([*seen.memory, *(e for t in seen.traces for e in t.memory)])
@@ -44,19 +46,6 @@ def facts_of(seen: Observation, settings: Settings) -> Facts:
     if settings.ignore and not exact:
         runs = with_origins(runs)
     return Facts(runs, values, metrics, clean.memory(seen.memory) if exact else [])
-
-
-def _run_names(traces: Iterable[Trace], clean: "_Cleaner") -> Iterator[str]:
-    """Each run's task, or else its position among the runs that have none."""
-    position, used = 0, Counter[str]()
-    for trace in traces:
-        position += not trace.task
-        name = clean.name(trace.task) if trace.task else str(position)
-        while used[name]:
-            used[name] += 1
-            name = f"{name}#{used[name]}"
-        used[name] += 1
-        yield name
 
 
 class _Cleaner:
@@ -73,6 +62,9 @@ class _Cleaner:
 
     def value(self, data: Json, root: str, original: Any) -> Json:
         return self.evidence.mask(self._redactor.value(self._named.mark(data, root, original)))
+
+    def fields(self, data: Json, root: str) -> Json:
+        return self.evidence.mask(self._redactor.value(self._named.mark_fields(data, root)))
 
     def named_value(self, name: str, data: Json, original: Any) -> Json:
         # Under its name, since a value that is locked as "password" is one.
@@ -104,12 +96,14 @@ class _Cleaner:
         ]
 
     def _event(self, event: Event) -> Json:
-        data = self.value(event.data, f"events.{event.name}", event.data)
-        return {"name": event.name, "data": data}
+        prose = _PROSE if event.name.startswith("RATCHET_") else ()
+        data = {key: item for key, item in event.data.items() if key not in prose}
+        name = self.name(event.name)
+        return {"name": name, "data": self.fields(data, f"events.{name}")}
 
     def _call(self, step: Step) -> Call:
         tool = self.name(step.tool)
-        args = self.value(canonical(step.args, tool), f"{tool}.args", step.args)
+        args = self.fields(canonical(step.args, tool), f"{tool}.args")
         shown = {"tool": tool, "args": args, "effect": step.effect}
         if step.error is None:
             shown["result"] = self._parsed(step.result, f"{tool}.result", step.value)

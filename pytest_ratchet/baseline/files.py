@@ -131,14 +131,17 @@ def _as_written(data: Json) -> Baseline | None:
     """The baseline, if its fingerprints show that it is as it was written. That spares pydantic."""
     try:
         baseline = _baseline(data)
-        texts = (baseline.id, *baseline.tags, *baseline.formerly)
-        if data["format"] == FORMAT and all(type(text) is str for text in texts):
-            locks = baseline.locks.values()
-            if all(lock == Lock.of(lock.value, str(lock.since)) for lock in locks):
-                return baseline
+        as_written = (
+            data["format"] == FORMAT
+            and all(type(data.get(key, [])) is list for key in ("tags", "formerly"))
+            and all(type(text) is str for text in (baseline.id, *baseline.tags, *baseline.formerly))
+            and all(
+                lock == Lock.of(lock.value, str(lock.since)) for lock in baseline.locks.values()
+            )
+        )
     except (AttributeError, KeyError, TypeError, RecursionError):
-        pass
-    return None
+        return None
+    return baseline if as_written else None
 
 
 def _checked(data: Json, name: str) -> Baseline:

@@ -40,7 +40,7 @@ def judge(old: Baseline | None, new: Baseline, terms: Terms | None = None) -> Ve
             if of_run and len(runs[0] | runs[1]) > 1:
                 found = [f._replace(message=f"{f.message} (run {subject})") for f in found]
         changes += [Change(status, name, printable(text), mask) for status, text, mask in found]
-    return Verdict(tuple(sorted(changes, key=lambda change: WORST_FIRST.index(change.status))))
+    return Verdict.of(changes)
 
 
 def weakens(name: str, old: Lock | None, new: Lock | None) -> bool:

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from pytest_ratchet.baseline.facts import Facts
 from pytest_ratchet.baseline.kinds import KINDS, kind_of
-from pytest_ratchet.baseline.kinds.entries import by_label
+from pytest_ratchet.baseline.kinds.memory import by_key
 from pytest_ratchet.baseline.masks.placeholders import displayed
 from pytest_ratchet.baseline.model import Lock
 from pytest_ratchet.baseline.observation import Observation
@@ -24,7 +24,7 @@ def locks_of(facts: Facts, match: Match) -> Locks:
         if kind.describe and (match == "exact" or not kind.exact)
     }
     if facts.memory:
-        values["memory"] = by_label(facts.memory, "key")
+        values["memory"] = by_key(facts.memory)
     values |= _named(facts.values, facts.metrics)
     return {name: Lock.of(value) for name, value in values.items()}
 

@@ -1,7 +1,7 @@
 """Locks, baselines and verdicts, as plain data."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self, TypeAlias
 
@@ -54,7 +54,8 @@ class Baseline:
     def may_skip(self) -> str | None:
         """The locked reason for which the test may be skipped."""
         settings = self.locks.get("settings")
-        return settings.value.get("may_skip") if settings else None
+        value = settings.value if settings else None
+        return value.get("may_skip") if isinstance(value, dict) else None
 
 
 class Change(NamedTuple):
@@ -71,6 +72,11 @@ class Verdict(NamedTuple):
     """What a comparison found. Regressions come first, and the first changed step leads them."""
 
     changes: tuple[Change, ...] = ()
+
+    @classmethod
+    def of(cls, changes: Iterable[Change]) -> Self:
+        """The verdict with these changes, the worst first."""
+        return cls(tuple(sorted(changes, key=lambda change: WORST_FIRST.index(change.status))))
 
     @property
     def status(self) -> Status:

@@ -54,10 +54,11 @@ class Once:
 
     def _holds_as_it_is(self, seen: Observation) -> bool:
         """A value that equals its lock has nothing in it to mask or redact. That is most tests."""
-        if seen.traces or seen.memory or self._standard.old is None:
+        _, settings, old = self._standard
+        if seen.traces or seen.memory or settings.ignore or old is None:
             return False
         self.shown = Showing(locks_as_they_are(seen), {})
-        return not differing(self._standard.old.locks, self._standard.baseline(self.shown).locks)
+        return not differing(old.locks, self._standard.baseline(self.shown).locks)
 
     def _needs_a_second_run(self) -> bool:
         if not self._locking or self._standard.settings.match != "exact":

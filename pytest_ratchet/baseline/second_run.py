@@ -1,7 +1,7 @@
 """Turning a test's facts into ones that can be locked, on the evidence of a second run."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from pytest_ratchet.baseline.facts import Facts
 from pytest_ratchet.baseline.masks.numbering import Numbering, Unexplained
@@ -43,7 +43,9 @@ def lockable(first: Facts, second: Facts) -> Facts:
         }
     except Unexplained as found:
         root, *inner = found.path
-        mask = mask_for(str(root).rpartition("/")[2].partition("#")[0], tuple(inner))
+        start = str(root).rpartition("/")[2].partition("#")[0]
+        whole_entry = start == "memory" and inner[1:] == ["content"]
+        mask = "memory.*" if whole_entry else mask_for(start, tuple(inner))
         difference = changed(str(root), tuple(inner), found.first, found.second)
         remedy = f'If that value is meant to vary, add ignore=["{mask}"]. {_USE_EFFECTS}'
         raise Unsteady(difference, remedy) from None
@@ -61,6 +63,7 @@ def _require_same(first: Json, second: Json, what: str) -> None:
 
 def _run(numbering: Numbering, first: Run, second: Run, prefix: str) -> Run:
     _require_same(_outline(first), _outline(second), "its steps")
+    _require_same(*(sorted(e["name"] for e in run.events) for run in (first, second)), "its events")
     calls: Counter[str] = Counter()
     turns = [
         list(_turn(numbering, ours, theirs, calls, prefix))
@@ -108,17 +111,16 @@ def _call_key(numbering: Numbering, call: Call, side: int) -> tuple[str, bytes, 
 
 
 def _entries(
-    numbering: Numbering,
-    first: Sequence[Json],
-    second: Sequence[Json],
-    root: str,
-    *,
-    result: bool = False,
+    numbering: Numbering, first: list[Json], second: list[Json], root: str, *, result: bool = False
 ) -> list[Json]:
-    """Memory entries or events. Those of one key or name keep their order."""
+    """Memory entries or events. A parallel turn can shuffle those of different keys or tools."""
     _require_same(len(first), len(second), f"the number of entries in {root}")
+
+    def label(entry: Json) -> Json:
+        return entry["key"] if "key" in entry else [entry["name"], entry["data"].get("tool")]
+
     ours, theirs = (
-        sorted(entries, key=lambda e: numbering.likeness(e.get("key", e.get("name")), side))
+        sorted(entries, key=lambda entry: encode(numbering.likeness(label(entry), side)))
         for side, entries in enumerate((first, second))
     )
     return list(numbering.merge(ours, theirs, (root,), result=result))

@@ -55,11 +55,8 @@ def call_text(call: Json) -> str:
 
 def mask_for(root: str, path: Path) -> str:
     """The glob that covers a place."""
-    names = [part for part in path if isinstance(part, str)]
-    if names and names[-1] not in ("result", "content", "args") and path[-1] == names[-1]:
-        return f"**.{names[-1]}"
-    if root in ("memory", "events"):
-        return f"{root}.**"
+    if path and isinstance(path[-1], str) and path not in (("result",), ("raw",)):
+        return f"**.{path[-1]}"
     return ".".join([root, *(part if isinstance(part, str) else "*" for part in path)])
 
 

@@ -4,8 +4,9 @@ from pytest_ratchet.baseline.kinds import (
     budget,
     constraint,
     contract,
-    entries,
+    events,
     hooks,
+    memory,
     metric,
     passes,
     reads,
@@ -19,21 +20,21 @@ from pytest_ratchet.baseline.kinds import (
 )
 from pytest_ratchet.baseline.kinds.kind import Kind
 
-# Changes are told in this order. Steps come first, since placeholders start in their results.
+# Changes are told in this order. Placeholders start in steps, so those come before values.
 KINDS: dict[str, Kind] = {
+    "settings": settings.KIND,
     "steps": steps.KIND,
     "refusals": refusals.KIND,
     "reads": reads.KIND,
     "writes": writes.KIND,
-    "memory": entries.MEMORY,
+    "memory": memory.KIND,
     "output": values.OUTPUT,
-    "events": entries.EVENTS,
+    "events": events.KIND,
     "scopes": scopes.KIND,
     "value": values.VALUE,
     "metric": metric.KIND,
     "budget": budget.KIND,
     "passes": passes.KIND,
-    "settings": settings.KIND,
     "uses": uses.KIND,
     "contract": contract.KIND,
     "hooks": hooks.KIND,

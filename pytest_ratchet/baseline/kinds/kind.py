@@ -57,11 +57,14 @@ class Kind(NamedTuple):
     """The value that all of several passing trials hold to."""
 
 
+def regression(subject: str, found: Difference, mask: str) -> Found:
+    """A difference in words, with the *mask* that would hide it if it looks volatile."""
+    return Found("regressed", changed(subject, *found), mask if looks_volatile(*found) else None)
+
+
 def regressions(subject: str, root: str, found: Iterable[Difference]) -> Iterator[Found]:
     """A regression for each difference. *root* is where a mask's path to it would start."""
-    for path, old, new in found:
-        mask = mask_for(root, path) if looks_volatile(path, old, new) else None
-        yield Found("regressed", changed(subject, path, old, new), mask)
+    return (regression(subject, each, mask_for(root, each.path)) for each in found)
 
 
 def must_stay(subject: str, old: Json, new: Json, terms: Terms) -> Iterator[Found]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from pytest_ratchet.baseline.masks.placeholders import TIME, Ignored, escaped, map_scalars
-from pytest_ratchet.baseline.turns import turns_of
+from pytest_ratchet.baseline.traces import turns_of
 from pytest_ratchet.trace.canonical import Json, tag_of
 from pytest_ratchet.trace.model import MemoryWrite, Trace
 

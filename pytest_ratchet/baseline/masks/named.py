@@ -59,6 +59,7 @@ class NamedMasks:
     """Marks the parts of a value that a test's ``ignore=`` covers."""
 
     def __init__(self, masks: Sequence[Mask]) -> None:
+        self._any = bool(masks)
         self._globs = [glob(mask) for mask in masks if isinstance(mask, str)]
         self._filters: list[Callable[..., Any]] = []
         self._matchers: list[Callable[..., Any]] = []
@@ -71,15 +72,18 @@ class NamedMasks:
 
         A matcher is shown the *original* object, whose types the canonical form does not keep.
         """
-        if not (self._globs or self._filters or self._matchers):
+        return self._mark(data, original, f".{root}", "", ()) if self._any else data
+
+    def mark_fields(self, data: Json, root: str) -> Json:
+        """Mark the fields of a mapping that has to stay one, as a step's arguments have."""
+        if not self._any:
             return data
-        # A model's arguments are always compared as a mapping, so only their fields are masked.
-        if root.endswith(".args"):
-            return {
-                key: self._mark(item, item, f".{root}", f".{key}", ((key, type(item)),))
-                for key, item in data.items()
-            }
-        return self._mark(data, original, f".{root}", "", ())
+        if any(glob.fullmatch(f".{root}") for glob in self._globs):
+            return {key: Ignored.of(item) for key, item in data.items()}
+        return {
+            key: self._mark(item, item, f".{root}", f".{key}", ((key, type(item)),))
+            for key, item in data.items()
+        }
 
     def _mark(self, data: Json, original: Any, root: str, inner: str, path: _Path) -> Json:
         if any(glob.fullmatch(root + inner) or glob.fullmatch(inner) for glob in self._globs):

@@ -37,19 +37,23 @@ class Shelf:
         losses = sum(change.status == "regressed" for change in changes)
         return losses, len(changes), self.now[id].origin != thing.origin
 
-    def kin(self, thing: Thing) -> list[str]:
-        """The stored baselines that have a thing's name and origin."""
-        return [id for id in self._ids.get(thing.name, ()) if self.now[id].origin == thing.origin]
+    def named(self, thing: Thing) -> list[str]:
+        """The stored baselines that have a thing's name."""
+        return self._ids.get(thing.name, [])
 
-    def equal(self, thing: Thing, ids: Iterable[str] | None = None) -> str | None:
-        """The first stored baseline, among *ids* or all of its name, that holds just this thing."""
-        ids = self._ids.get(thing.name, ()) if ids is None else ids
-        return next((id for id in ids if not self.verdict(self.now[id], thing).changes), None)
+    def kin(self, thing: Thing) -> list[str]:
+        """Those that have its origin as well."""
+        return [id for id in self.named(thing) if self.now[id].origin == thing.origin]
+
+    def equal(self, thing: Thing, ids: Iterable[str] | None = None) -> list[str]:
+        """Those, among *ids* or all of its name, that hold no more and no less than the thing."""
+        ids = self.named(thing) if ids is None else ids
+        return [id for id in ids if not self.verdict(self.now[id], thing).changes]
 
     def place(self, thing: Thing) -> str:
         """The id of the baseline for a thing. One is added if there is none."""
         if found := self.equal(thing, self.kin(thing)):
-            return found
+            return found[0]
         # An id comes from the content, so that two branches which add the same thing agree.
         digest = thing.digest
         while (id := f"shared/{thing.name}@{digest}") in self.stored:

@@ -91,6 +91,10 @@ class Describer:
             found["constraints"] = {"": Thing.of("constraints", locks)}
         return {name: list(things.values()) for name, things in found.items()}
 
+    def known(self) -> Iterable[Thing]:
+        """The contracts and hook chains of all the tests so far."""
+        return self._things.values()
+
     def name(self, text: str) -> str:
         """A tool's or a constraint's name, as locks have it."""
         return printable(self._redactor.text(text))

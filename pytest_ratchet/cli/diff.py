@@ -1,0 +1,86 @@
+"""``ratchet diff``: the verdict on two trace files, with no test written."""
+
+import argparse
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+
+from pytest_ratchet.baseline import Change, Verdict, compare
+from pytest_ratchet.baseline.model import WORST_FIRST
+from pytest_ratchet.baseline.traces import named
+from pytest_ratchet.cli._output import add_json_option, print_json, progress
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.trace.model import Trace
+from pytest_ratchet.trace.readers import iter_traces
+from pytest_ratchet.trace.secrets import Redactor
+from pytest_ratchet.trace.text import printable
+
+EXAMPLE = "ratchet diff monday.json tuesday.json --match effects --reads get_order,check_policy"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("old", metavar="OLD", help="a message log or OTLP file to go by")
+    parser.add_argument(
+        "new", metavar="NEW", help="the one to judge; runs pair by task or position"
+    )
+    parser.add_argument("--match", choices=("exact", "effects"), default="exact")
+    parser.add_argument(
+        "--reads",
+        action="extend",
+        type=lambda names: [name.strip() for name in names.split(",")],
+        default=[],
+        metavar="TOOLS",
+        help="the tools that have no side effect, with commas between; the rest are writes",
+    )
+    parser.add_argument("--failed", metavar="REGEX", help="results that start so are failed calls")
+    parser.add_argument(
+        "--ignore", action="append", default=[], metavar="GLOB", help="a mask, such as '**.id'"
+    )
+    parser.add_argument("--slack", type=float, help="the share by which a budget may be passed")
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Print each run's verdict. Exit with 1 if any has regressed."""
+    verdicts = dict(_verdicts(args))
+    whole = Verdict(tuple(change for verdict in verdicts.values() for change in verdict.changes))
+    if args.json:
+        runs = [
+            {"run": name, "verdict": v.status, "changes": [c._asdict() for c in v.changes]}
+            for name, v in verdicts.items()
+        ]
+        print_json({"verdict": whole.status, "runs": runs})
+    else:
+        for status in WORST_FIRST:
+            for name, verdict in verdicts.items():
+                if verdict.status == status:
+                    print(f"run {name}: {verdict}")
+        for mask in whole.ignore:
+            print(f"If that value is meant to vary, add --ignore {printable(shlex.quote(mask))}")
+        counts = Counter(verdict.status for verdict in verdicts.values())
+        print(", ".join(f"{counts[s]} {s}" for s in (*WORST_FIRST, "held") if counts[s]))
+    return int(whole.regressed)
+
+
+def _verdicts(args: argparse.Namespace) -> Iterator[tuple[str, Verdict]]:
+    old = dict(_runs(args.old, args))
+    for name, trace in _runs(args.new, args):
+        if name in old:
+            options = {"ignore": args.ignore, "slack": args.slack}
+            yield name, compare(old.pop(name), trace, args.match, **options)
+        else:
+            yield name, Verdict((Change("new", "writes", "only the new file has it"),))
+    for name in old:
+        yield name, Verdict((Change("regressed", "writes", "only the old file has it"),))
+
+
+def _runs(path: str, args: argparse.Namespace) -> Iterator[tuple[str, Trace]]:
+    try:
+        failure = re.compile(args.failed) if args.failed else None
+    except re.error as error:
+        raise RatchetError(f"--failed is not a regular expression: {error}") from None
+    traces = iter_traces(path, args.reads, failure and (lambda text: bool(failure.match(text))))
+    redactor = Redactor()
+    return named(progress(traces, "runs"), lambda task: printable(redactor.text(task)))
