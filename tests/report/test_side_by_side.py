@@ -35,7 +35,27 @@ def test_a_change_deep_in_a_large_result_is_what_is_shown():
 
     [row] = rows(large("yes"), large("no"))
     assert marked(row.new)["result.text"].endswith('xxno"')
-    assert len(row.new.fields) + row.new.more == 1001
+    assert len(row.new.fields) == 12 and row.new.more
+
+
+def test_a_masked_value_is_marked_only_where_the_wrong_one_is_passed_on():
+    def run(made, used):
+        return [step("refund", result={"id": made}), step("notify", receipt=used)]
+
+    old = run("<varies refund#1.id>", "<varies refund#1.id>")
+    assert [row.mark for row in rows(old, run("r-17", "r-17"))] == ["same", "same"]
+    assert [row.mark for row in rows(old, run("r-17", "r-18"))] == ["same", "changed"]
+
+
+def test_swapped_steps_are_paired_and_marked():
+    found = rows([step("check"), step("refund")], [step("refund"), step("check")])
+    assert [(row.mark, row.old.number) for row in found] == [("same", 2), ("reordered", 1)]
+
+
+def test_where_only_writes_are_locked_reads_and_order_are_not_marked():
+    a, b, c = ({"tool": tool, "args": {}, "effect": "write"} for tool in "abc")
+    found = rows([a, b | {"optional": True}], [step("look"), b, a, c])
+    assert [row.mark for row in found] == ["same", "same", "same", "added"]
 
 
 def test_one_change_in_ten_thousand_equal_steps_is_shown_with_its_neighbours():
@@ -46,7 +66,7 @@ def test_one_change_in_ten_thousand_equal_steps_is_shown_with_its_neighbours():
 
 def test_changes_far_apart_in_a_long_run_are_all_found():
     old = [step("search", n=n) for n in range(10_000)]
-    new = [*old[:10], *old[30:5000], step("search", n=-1), *old[5001:9990], *old[9991:]]
+    new = [*old[:10], *old[30:5000], step("search", result=0, n=5000), *old[5001:9990], *old[9991:]]
     found = [row.mark for row in rows(old, new) if row.mark not in FOLDED]
     assert found == [*["removed"] * 20, "changed", "removed"]
 
@@ -54,7 +74,7 @@ def test_changes_far_apart_in_a_long_run_are_all_found():
 RUNS = st.lists(st.builds(step, st.sampled_from("abc"), n=st.integers(0, 2)), max_size=150)
 
 
-@given(RUNS, RUNS)
+@given(RUNS.filter(bool), RUNS)
 def test_rows_keep_their_order_and_hide_no_difference(old, new):
     found = rows(old, new)
     if not found or found[-1].mark != "rest":

@@ -1,25 +1,26 @@
-"""A run's old and new steps side by side, with the changed fields marked."""
+"""A run's old and new steps side by side, paired and marked as the verdict was reached."""
 
-import difflib
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from collections import deque
+from collections.abc import Container, Iterator, Sequence
+from typing import Literal, NamedTuple
 
+from pytest_ratchet.baseline.differences import Difference, Terms
+from pytest_ratchet.baseline.masks.placeholders import Path, common_start, is_scalar
+from pytest_ratchet.baseline.pairing import pair
+from pytest_ratchet.baseline.wording import ABSENT
 from pytest_ratchet.report.model import Steps
-from pytest_ratchet.trace.canonical import Json, encode, tag_of
+from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import show
-
-_Places: TypeAlias = tuple[int | None, int | None]
 
 _MAX_ROWS = 100
 _MAX_FIELDS = 12
 _CONTEXT = 3
-_WINDOW = 150
 _WIDTH = 240
 
 
 class Field(NamedTuple):
-    """One leaf of a step's arguments or outcome."""
+    """A part of a step's arguments or outcome."""
 
     path: str
     text: str
@@ -27,18 +28,18 @@ class Field(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """One side of a row. Only a changed row spells its fields out."""
+    """One side of a row. Only a changed row spells its fields out, and maybe not all."""
 
     number: int
     step: dict[str, Json]
     fields: Sequence[Field] = ()
-    more: int = 0
+    more: bool = False
 
 
 class Row(NamedTuple):
-    """A step as it was and as it is. A gap stands for ``hidden`` unchanged steps."""
+    """A step as it was and as it is. A gap stands for ``hidden`` steps that broke no lock."""
 
-    mark: Literal["same", "changed", "removed", "added", "gap", "rest"]
+    mark: Literal["same", "changed", "reordered", "removed", "added", "gap", "rest"]
     old: Cell | None = None
     new: Cell | None = None
     hidden: int = 0
@@ -46,116 +47,90 @@ class Row(NamedTuple):
 
 def side_by_side(steps: Steps) -> Iterator[Row]:
     """The rows to draw. Long unchanged stretches become gaps, and a very long list is cut off."""
-    rows = _folded(steps)
+    rows = _folded(_rows(steps.old, steps.new))
     yield from itertools.islice(rows, _MAX_ROWS)
     if next(rows, None):
         yield Row("rest")
 
 
-def _folded(steps: Steps) -> Iterator[Row]:
-    old, new = ([encode(step) for step in side] for side in (steps.old, steps.new))
-
-    def differ(places: _Places) -> bool:
-        i, j = places
-        return i is None or j is None or old[i] != new[j]
-
-    for changed, stretch in itertools.groupby(_paired(steps, old, new), differ):
-        if changed:
-            yield from (_row(steps, *places, changed=True) for places in stretch)
+def _folded(rows: Iterator[Row]) -> Iterator[Row]:
+    for same, stretch in itertools.groupby(rows, lambda row: row.mark == "same"):
+        if not same:
+            yield from stretch
             continue
-        same = [_row(steps, *places, changed=False) for places in stretch]
-        if (hidden := len(same) - 2 * _CONTEXT) > 1:
-            same[_CONTEXT:-_CONTEXT] = [Row("gap", hidden=hidden)]
-        yield from same
+        kept = list(stretch)
+        if (hidden := len(kept) - 2 * _CONTEXT) > 1:
+            kept[_CONTEXT:-_CONTEXT] = [Row("gap", hidden=hidden)]
+        yield from kept
 
 
-def _paired(steps: Steps, old: list[bytes], new: list[bytes]) -> Iterator[_Places]:
-    """Pair the equal steps, and between those the steps of the same tool."""
-    for equal, olds, news in _stretches(old, new):
-        if equal:
-            yield from zip(olds, news, strict=True)
+def _rows(old: list[Json], new: list[Json]) -> Iterator[Row]:
+    # Where only writes are locked they come without an outcome, and order and other steps are free.
+    exact = any(map(_has_outcome, old))
+    judged = [j for j, step in enumerate(new) if exact or not _has_outcome(step)]
+    pairs = pair(old, [new[j] for j in judged], Terms(runs={}))
+    old_of = {judged[j]: i for i, j in pairs.new_of.items()}
+    removed = deque(i for i in range(len(old)) if i not in pairs.new_of)
+    previous = -1
+    for j, step in enumerate(new):
+        now = Cell(j + 1, step)
+        if (i := old_of.get(j)) is None:
+            yield Row("added" if exact or not _has_outcome(step) else "same", None, now)
             continue
-        tools = [steps.old[i]["tool"] for i in olds], [steps.new[j]["tool"] for j in news]
-        for alike, before, after in _stretches(*tools):
-            if alike:
-                yield from ((olds[i], news[j]) for i, j in zip(before, after, strict=True))
-            else:
-                yield from ((olds[i], None) for i in before)
-                yield from ((None, news[j]) for j in after)
+        while removed and removed[0] < i:
+            gone = removed.popleft()
+            yield Row("removed", Cell(gone + 1, old[gone]))
+        was = Cell(i + 1, old[i])
+        if found := [each for each in pairs.found[i] if each.path != ("optional",)]:
+            mirrored = [Difference(each.path, each.new, each.old) for each in found]
+            yield Row("changed", _spelled(was, found), _spelled(now, mirrored))
+        else:
+            yield Row("reordered" if exact and i < previous else "same", was, now)
+        previous = i
+    yield from (Row("removed", Cell(i + 1, old[i])) for i in removed)
 
 
-def _stretches(
-    old: Sequence[Hashable], new: Sequence[Hashable]
-) -> Iterator[tuple[bool, range, range]]:
-    # difflib can take cubic time, so it sees only what lies between the equal ends, in windows.
-    i = j = _equal_lead(old, new)
-    tail = _equal_lead(old[i:][::-1], new[j:][::-1])
-    old_end, new_end = len(old) - tail, len(new) - tail
-    yield True, range(i), range(j)
-    while i < old_end or j < new_end:
-        window = old[i : min(i + _WINDOW, old_end)], new[j : min(j + _WINDOW, new_end)]
-        edits = difflib.SequenceMatcher(None, *window).get_opcodes()
-        if len(edits) > 1 and edits[-1][0] != "equal":
-            edits.pop()  # its partner may lie beyond the window
-        for kind, a, b, c, d in edits:
-            yield kind == "equal", range(i + a, i + b), range(j + c, j + d)
-        i, j = i + b, j + d
-    yield True, range(old_end, len(old)), range(new_end, len(new))
+def _has_outcome(step: Json) -> bool:
+    return "result" in step or "error" in step
 
 
-def _equal_lead(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((n for n, (a, b) in pairs if a != b), min(len(old), len(new)))
+def _spelled(cell: Cell, found: list[Difference]) -> Cell:
+    """*cell* with its fields: the changed ones, then as many others as there is room for."""
+    changed = {path: (own, other) for path, own, other in found if own is not ABSENT}
+    fields = {path: _excerpt(*changed[path]) for path in itertools.islice(changed, _MAX_FIELDS)}
+    others = (
+        leaf
+        for name in ("args", "error", "result")
+        if name in cell.step
+        for leaf in _leaves(cell.step[name], (name,), changed)
+    )
+    for path, value in itertools.islice(others, _MAX_FIELDS - len(fields)):
+        fields[path] = show(value, _WIDTH)
+    order = sorted(fields, key=lambda path: [(isinstance(part, str), part) for part in path])
+    return cell._replace(
+        fields=[Field(_name(path), fields[path], path in changed) for path in order],
+        more=len(changed) > _MAX_FIELDS or any(others),
+    )
 
 
-def _row(steps: Steps, i: int | None, j: int | None, *, changed: bool) -> Row:
-    old = None if i is None else Cell(i + 1, steps.old[i])
-    new = None if j is None else Cell(j + 1, steps.new[j])
-    if old is None or new is None:
-        return Row("removed" if old else "added", old, new)
-    if not changed:
-        return Row("same", old, new)
-    before, after = _fields(old.step), _fields(new.step)
-    return Row("changed", _spelled(old, before, after), _spelled(new, after, before))
-
-
-def _fields(step: dict[str, Json]) -> dict[str, Json]:
-    first = [name for name in ("args", "error", "result") if name in step]
-    names = [*first, *sorted(step.keys() - {"tool", *first})]
-    return {path: leaf for name in names for path, leaf in _leaves(step[name], name)}
-
-
-def _leaves(data: Json, path: str) -> Iterator[tuple[str, Json]]:
-    if data and isinstance(data, dict) and not tag_of(data):
-        for key in sorted(data):
-            yield from _leaves(
-                data[key], f"{path}.{key}" if key.isidentifier() else f"{path}[{key!r}]"
-            )
-    elif data and isinstance(data, list):
-        for index, item in enumerate(data):
-            yield from _leaves(item, f"{path}[{index}]")
-    else:
+def _leaves(data: Json, path: Path, skipped: Container[Path]) -> Iterator[tuple[Path, Json]]:
+    if path in skipped:
+        return
+    if not data or is_scalar(data):
         yield path, data
+        return
+    for key, item in enumerate(data) if isinstance(data, list) else data.items():
+        yield from _leaves(item, (*path, key), skipped)
 
 
-def _spelled(cell: Cell, own: dict[str, Json], other: dict[str, Json]) -> Cell:
-    changed = {
-        path for path in own if path not in other or encode(own[path]) != encode(other[path])
-    }
-    paths = [path for path in own if path in changed or path != "effect"]
-    kept = set(sorted(paths, key=lambda path: path not in changed)[:_MAX_FIELDS])
-    fields = [
-        Field(path, _excerpt(own[path], other.get(path)), path in changed)
-        for path in paths
-        if path in kept
-    ]
-    return cell._replace(fields=fields, more=len(paths) - len(kept))
+def _name(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
 
 
 def _excerpt(value: Json, other: Json) -> str:
     """A value, or of a long text the part where it departs from *other*."""
-    if isinstance(value, str) and isinstance(other, str) and value != other:
-        shared = _equal_lead(value, other)
+    if isinstance(value, str) and isinstance(other, str):
+        shared = common_start(value, other)
         if shared > _WIDTH // 2:
             value = f"...{value[shared - _WIDTH // 4 :]}"
     return show(value, _WIDTH)
