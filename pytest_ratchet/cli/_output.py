@@ -5,8 +5,10 @@ import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
+from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.trace.text import printable
 
 T = TypeVar("T")
@@ -15,6 +17,22 @@ T = TypeVar("T")
 def add_json_option(parser: argparse.ArgumentParser) -> None:
     """Offer ``--json``."""
     parser.add_argument("--json", action="store_true", help="print JSON, for a script to read")
+
+
+def add_html_option(parser: argparse.ArgumentParser) -> None:
+    """Offer ``--html``, whose value is for :func:`write_page`."""
+    parser.add_argument(
+        "--html", nargs="?", const="-", metavar="FILE", help="write a page to FILE, or print it"
+    )
+
+
+def write_page(target: str, page: str) -> None:
+    """Write an HTML page to a file, or print it if *target* is "-"."""
+    if target == "-":
+        sys.stdout.buffer.write(page.encode())
+    else:
+        write_bytes(Path(target), page.encode())
+        print(f"wrote {printable(target)}")
 
 
 def print_json(data: object) -> None:
