@@ -1,1 +1,120 @@
-"""The pytest plugin."""
+"""The pytest plugin's entry point.
+
+Every project that has the package installed loads this module, so it imports next to nothing until
+it meets an option, a marker or a baseline.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_ratchet.plugin import gate_guard, hooks, options
+
+if TYPE_CHECKING:
+    from pytest_ratchet.harness import Harness
+    from pytest_ratchet.plugin.fixture import Ratchet
+    from pytest_ratchet.plugin.runner import Runner
+
+FOLDERS = pytest.StashKey[set[Path]]()
+"""The ``__ratchet__`` folders that collection met. With xdist, the controller has them all."""
+
+_RUNNER: pytest.StashKey[Runner] = pytest.StashKey()
+
+
+@pytest.fixture
+def ratchet(request: pytest.FixtureRequest) -> Ratchet:
+    """Lock traces, values and metrics; inject faults; fuzz tools; crash-test an agent."""
+    from pytest_ratchet.plugin.fixture import Ratchet
+
+    return Ratchet(request)
+
+
+@pytest.fixture
+def harness() -> Harness:
+    """A new harness with no tools, on a throwaway store."""
+    from pytest_ratchet.harness import Harness
+    from pytest_ratchet.trace import capture
+
+    return Harness(store=None if capture.current else ":memory:")
+
+
+def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
+    """Offer the ``pytest_ratchet_*`` hooks."""
+    pluginmanager.add_hookspecs(hooks)
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    """Offer the options."""
+    options.add_options(parser)
+    pluginmanager.register(gate_guard)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    """Offer the marker, and start at once if an option asks for something."""
+    config.addinivalue_line("markers", options.MARKER)
+    config.stash[FOLDERS] = set()
+    # syrupy imports this when a test asks for a snapshot. It is amber, and knows traces too.
+    if getattr(config.option, "default_extension", "") is None:
+        config.option.default_extension = f"{__name__}.snapshots.TraceExtension"
+    if options.any_given(config):
+        _runner(config)
+
+
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """Notice baselines, and spare pytest the walk through them."""
+    if collection_path.name != "__ratchet__":
+        return None
+    config.stash[FOLDERS].add(collection_path)
+    _runner(config)
+    return True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(
+    config: pytest.Config, items: list[pytest.Item]
+) -> Generator[None, Any, Any]:
+    """Start if a test is marked, whether by its author or by another plugin, and select by tag."""
+    if marked := _any_marked(items):
+        _runner(config).marks.offer_tags(items)
+    result = yield
+    if marked or _RUNNER in config.stash or _any_marked(items):
+        _runner(config).marks.select_by_tag(items)
+    return result
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config) -> None:
+    """An xdist controller collects nothing, so it learns from its workers whether to start."""
+    config.pluginmanager.register(_Controller(config))
+
+
+class _Controller:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> Generator[None, Any, Any]:
+        if hasattr(report, "ratchet"):
+            _runner(self._config).receive(report)
+        return (yield)
+
+    def pytest_testnodedown(self, node: Any) -> None:
+        if (folders := getattr(node, "workeroutput", {}).get("ratchet_folders")) is not None:
+            self._config.stash[FOLDERS].update(map(Path, folders))
+            _runner(self._config)
+
+
+def _any_marked(items: list[pytest.Item]) -> bool:
+    return any(item.get_closest_marker("ratchet") for item in items)
+
+
+def _runner(config: pytest.Config) -> Runner:
+    if _RUNNER not in config.stash:
+        from pytest_ratchet.plugin.start import start
+
+        config.stash[_RUNNER] = start(config)
+    return config.stash[_RUNNER]

@@ -1,0 +1,128 @@
+"""The executions of a marked test: the first, update's second run, and trials."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import pytest
+
+from pytest_ratchet.baseline.check import Check
+from pytest_ratchet.baseline.observation import Observation
+from pytest_ratchet.baseline.settings import Settings
+from pytest_ratchet.plugin import reruns
+from pytest_ratchet.plugin.options import action_of
+from pytest_ratchet.plugin.recording import RECORDING, Recording
+from pytest_ratchet.plugin.wide import WideFixtures
+from pytest_ratchet.trace.secrets import Redactor
+from pytest_ratchet.trace.text import printable
+
+
+class Failure(NamedTuple):
+    """How an execution failed by itself."""
+
+    error: BaseException
+    text: str
+
+
+class Executions:
+    """Records each, and runs as many as a check wants.
+
+    If *forgiving*, a failure is evidence for the check. Otherwise the first one is the test's.
+    """
+
+    def __init__(
+        self, item: pytest.Item, settings: Settings, wide: WideFixtures, *, forgiving: bool
+    ) -> None:
+        self._item, self._settings, self._wide, self._forgiving = item, settings, wide, forgiving
+        self._properties = len(item.user_properties)
+        self._count = 0
+        self._subtest = ""
+        self.in_body = False
+        self.failure: Failure | None = None
+        """The latest."""
+        self.passed: list[Recording] = []
+        """The recordings behind the first execution that passed."""
+        self.called: set[str] = set()
+
+    def begin(self) -> None:
+        """Start to record an execution."""
+        __tracebackhide__ = True
+        item = self._item
+        self._count, self._subtest = self._count + 1, ""
+        del item.user_properties[self._properties :]
+        recording = item.stash[RECORDING] = Recording(self._settings, self._wide.temp)
+        recording.resume()
+        item.ihook.pytest_ratchet_start(item=item, settings=self._settings, capture=recording)
+
+    def end(self) -> None:
+        """Stop recording, and let go of what was recorded."""
+        __tracebackhide__ = True
+        if recording := self._item.stash.get(RECORDING, None):
+            del self._item.stash[RECORDING]
+            recording.close()
+
+    @contextmanager
+    def body(self) -> Iterator[None]:
+        """Enclose the test's body."""
+        __tracebackhide__ = True
+        runs = self._item.stash[RECORDING].runs
+        function = getattr(self._item, "obj", None)
+        self.in_body, runs.generating = True, getattr(function, "is_hypothesis_test", False)
+        try:
+            yield
+        finally:
+            self.in_body = runs.generating = False
+
+    def note_subtest(self, report: pytest.TestReport) -> None:
+        """Take in a subtest's report, and silence it unless this is the one run that counts."""
+        if report.failed and not self._subtest:
+            self._subtest = report.longreprtext
+        if self._forgiving or self._count > 1:
+            report.outcome, report.longrepr = "passed", None
+            vars(report)["ratchet"] = reruns.SILENT
+
+    def feed(self, check: Check, error: BaseException | None) -> None:
+        """Give *check* the execution that has just raised *error* or not, and all that it wants."""
+        __tracebackhide__ = True
+        while True:
+            seen = self._observe(error)
+            if self.failure and self._count == 1 and not self._forgiving:
+                if self._subtest and error is None:  # pytest has reported it
+                    return
+                raise self.failure.error
+            check.add(seen)
+            if not check.wants_run:
+                return
+            error = reruns.run_again(self._item, self._count)
+
+    def _observe(self, error: BaseException | None) -> Observation | None:
+        __tracebackhide__ = True
+        item, text = self._item, self._subtest
+        if self._forgiving or action_of(item.config) != "check":
+            report, error = reruns.outcome(item, error)
+            if error and report.skipped:
+                raise error
+            text = report.longreprtext if report.failed else text
+        recordings = [*self._wide.used_by(item), item.stash[RECORDING]]
+        seen = recordings[-1].observation(*recordings[:-1])
+        violations = [
+            *(line for recording in recordings for line in recording.violations),
+            *(f"swallowed in a run: {line}" for trace in seen.traces for line in trace.violations),
+        ]
+        if not (error or text or violations):
+            self.passed = self.passed or recordings
+            self.called.update(step.tool for trace in seen.traces for step in trace.steps)
+            return seen
+        if error and violations:
+            item.add_report_section("call", "ratchet", _safe("\n".join(violations), seen))
+        text = _safe(text or "\n".join(violations), seen)
+        self.failure = Failure(error or pytest.fail.Exception(text, pytrace=False), text)
+        return None
+
+
+def _safe(text: str, seen: Observation) -> str:
+    redactor = Redactor()
+    redactor.learn(dict(seen.values))
+    for trace in seen.traces:
+        redactor.learn_trace(trace)
+    return "\n".join(map(printable, redactor.text(text).split("\n")))

@@ -1,0 +1,75 @@
+"""Judging what tests share, once, when they have all run."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+import pytest
+
+from pytest_ratchet.baseline import files
+from pytest_ratchet.baseline.model import Verdict
+from pytest_ratchet.baseline.shared import Outcome, Use, settle
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.plugin import failures, locking
+from pytest_ratchet.plugin.entries import Sharing
+from pytest_ratchet.plugin.options import action_of
+from pytest_ratchet.report.model import Finding, Report, Result
+
+
+class Shared:
+    """The contracts, hook chains and constraints that tests reported, by ``__ratchet__`` folder."""
+
+    def __init__(self, config: pytest.Config, report: Report) -> None:
+        self._config, self._report = config, report
+        self._tests: defaultdict[str, dict[str, tuple[Use, Result]]] = defaultdict(dict)
+        self._parsed: dict[str, Any] = {}
+
+    def add(self, result: Result, sharing: Sharing) -> None:
+        """Take in one test's part."""
+        if sharing.reported not in self._parsed:
+            self._parsed[sharing.reported] = orjson.loads(sharing.reported)
+        use = Use(sharing.id, self._parsed[sharing.reported], sharing.called)
+        self._tests[posixpath.dirname(result.file)][sharing.id] = use, result
+
+    def settle(self) -> Iterator[tuple[Result, str]]:
+        """Judge and write them all. Yields each result that fails by it, with the text to show."""
+        config = self._config
+        for folder, tests in sorted(self._tests.items()):
+            uses = [use for use, _ in tests.values()]
+            path = config.rootpath / folder
+            try:
+                for outcome in settle(path, uses, action_of(config), config.option.ratchet_lock):
+                    _, of_test = tests.get(outcome.id, (None, None))
+                    yield from self._conclude(of_test or self._result(folder, outcome), outcome)
+            except RatchetError as error:
+                self._report.findings.append(Finding(f"{folder}/shared", str(error)))
+
+    def _result(self, folder: str, outcome: Outcome) -> Result:
+        result = Result(
+            posixpath.join(posixpath.dirname(folder), outcome.id),
+            file=f"{folder}/{files.file_name(outcome.id)}",
+            protected=outcome.old is not None,
+            shared=True,
+        )
+        self._report.results.append(result)
+        return result
+
+    def _conclude(self, result: Result, outcome: Outcome) -> Iterator[tuple[Result, str]]:
+        config, left = self._config, outcome.verdict
+        # A test that update has refused keeps its file byte for byte.
+        refused = result.verdict == "regressed" and not result.written
+        if outcome.new and not refused:
+            if waived := locking.write(config, result, outcome.old, outcome.new):
+                self._report.waived.append(waived)
+            left = locking.left_after_writing(config, left)
+        whole = Verdict((*result.changes, *outcome.verdict.changes))
+        result.verdict, result.changes = whole.status, whole.changes
+        if left.status in ("new", "regressed") and result.outcome != "failed":
+            tests = posixpath.dirname(result.file.rpartition("/shared/")[0])
+            result.outcome, result.changes = "failed", left.changes
+            result.remedy = failures.remedy(
+                config, left, tests if result.shared else result.id, *left.lost
+            )
+            yield result, failures.failure_text(config, result)
