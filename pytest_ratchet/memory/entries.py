@@ -1,12 +1,13 @@
 """Memory entries, and how they are kept."""
 
+from hashlib import sha256
 from typing import Any, NamedTuple
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.memory import archive
 from pytest_ratchet.store import Store
 from pytest_ratchet.store.appends import after, enlist, insert, last
-from pytest_ratchet.store.chain import GENESIS, MEMORY, chain_name, dumps, link, loads
+from pytest_ratchet.store.chain import GENESIS, MEMORY, chain_name, dumps, loads
 from pytest_ratchet.store.codec import unpack
 from pytest_ratchet.store.tables import Tables
 from pytest_ratchet.trace.canonical import Json, fingerprint
@@ -52,13 +53,13 @@ def chain_of(key: str) -> str:
 
 def anchor_after(previous: str, content: Json, time: float) -> str:
     """The SHA-256 of the previous anchor, the hash of the canonical content, and the time."""
-    return link(previous, f"{fingerprint(content)}{time:.6f}".encode())
+    return sha256(f"{previous}{fingerprint(content)}{time:.6f}".encode()).hexdigest()
 
 
 def as_entry(data: dict[str, Any]) -> MemoryEntry:
     """The entry that a record holds."""
     fields = {name: data[name] for name in MemoryEntry._fields}
-    return MemoryEntry(**fields | {"content": unpack(data.get("value", data["content"]))})
+    return MemoryEntry(**fields | ({"content": unpack(data["value"])} if "value" in data else {}))
 
 
 def add(tables: Tables, data: dict[str, Any]) -> None:

@@ -64,7 +64,7 @@ class Memory:
         data = {
             "key": key,
             "content": content_now,
-            **({} if is_plain(content) else {"value": pack(content, "content")}),
+            **({} if is_plain(content, content_now) else {"value": pack(content, "content")}),
             "anchor": entries.anchor_after(after, content_now, now),
             "previous": after,
             "time": now,
@@ -78,7 +78,7 @@ class Memory:
         try:
             if journal:
                 record = {"kind": "memory", **data, "call": self._mark()}
-                journal.write(record, True, lambda tables, _: entries.add(tables, kept))
+                journal.write(record, True, lambda tables: entries.add(tables, kept))
             else:
                 store.backend.write(lambda tables: entries.add(tables, kept), True)
         except AnchorMismatch as error:

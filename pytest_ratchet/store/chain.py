@@ -34,16 +34,11 @@ def genesis(chain: str) -> Record:
     return Record(chain, 0, b"", f"{GENESIS}:{chain}")
 
 
-def link(previous: str, body: bytes) -> str:
-    """The hash that ties *body* to the hash before it."""
-    return sha256(previous.encode() + body).hexdigest()
-
-
 def following(head: Record, body: bytes) -> Record:
-    """The record that puts *body* after *head*."""
+    """The record that puts *body* after *head*: its hash covers both."""
     chain, seq, _, previous = head
-    # A third of the cost of Record(...), on the path of every step.
-    return tuple.__new__(Record, (chain, seq + 1, body, link(previous, body)))
+    hash = sha256(previous.encode() + body).hexdigest()
+    return tuple.__new__(Record, (chain, seq + 1, body, hash))  # half the cost of Record(...)
 
 
 def chain_name(prefix: str, name: object, what: str) -> str:
@@ -64,7 +59,8 @@ def chain_name(prefix: str, name: object, what: str) -> str:
 def dumps(data: Any) -> bytes:
     """The stored form of JSON data."""
     try:
-        return orjson.dumps(data)
+        # The slice is a copy of the right size. orjson's own bytes hold on to at least 4 KB.
+        return orjson.dumps(data, None, orjson.OPT_APPEND_NEWLINE)[:-1]
     except TypeError:
         # orjson refuses integers past 64 bits and lone surrogates, and would read the integers
         # back as floats. The leading space sends these bytes to the reader that keeps them.

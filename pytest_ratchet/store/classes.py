@@ -49,7 +49,7 @@ def _model(cls: Any, parts: list[Any]) -> Any:
     fields, given = parts
     if any(f.is_required() and name not in fields for name, f in cls.model_fields.items()):
         raise TypeError("a field has been added")
-    model = cls.model_construct(set(given), **fields)
+    model = cls.model_construct(_fields_set=set(given), **fields)
     vars(model).update({name: fields[name] for name in cls.model_fields if name in fields})
     return model
 

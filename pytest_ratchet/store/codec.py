@@ -6,6 +6,7 @@ class as a third item where the kind is a family of classes.
 
 import base64
 import datetime as dt
+import marshal
 import math
 import uuid
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -64,23 +65,13 @@ _KINDS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-def is_plain(value: Any, depth: int = 0) -> bool:
-    """Whether a value is both its own canonical form and its own packed form."""
-    kind = type(value)
-    if kind is str:
-        return value.isascii() or canonical(value) is value
-    if kind is dict and depth < MAX_DEPTH:
-        for key, item in value.items():
-            if type(key) is not str or not key.isascii() or key[:1] == "$":
-                return False
-            if not ((type(item) is str and item.isascii()) or is_plain(item, depth + 1)):
-                return False
-        return True
-    if kind is list and depth < MAX_DEPTH:
-        return all(is_plain(item, depth + 1) for item in value)
-    if kind is float:
-        return math.isfinite(value) and not value.is_integer()
-    return value is None or kind is bool or (kind is int and -_INT_LIMIT <= value < _INT_LIMIT)
+def is_plain(value: Any, canonical_form: Json) -> bool:
+    """Whether a value is its own canonical form, types included, and so needs no packing."""
+    # == takes 2.0 for 2 and an enum for its value. marshal tells them apart, at C's speed.
+    try:
+        return marshal.dumps(value, 2) == marshal.dumps(canonical_form, 2)
+    except ValueError:
+        return False
 
 
 def pack(value: object, name: str = "value") -> Json:

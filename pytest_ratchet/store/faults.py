@@ -6,21 +6,20 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.store.chain import dumps, loads
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.tables import Tables
-from pytest_ratchet.trace import Step
+from pytest_ratchet.trace import StepError
 from pytest_ratchet.trace.text import show
 
 _SPACE = "errors"
 
 
-def count(tables: Tables, run_id: str, step: Step, time: float) -> None:
+def count(tables: Tables, run_id: str, error: StepError, time: float) -> None:
     """Count a failed step. Its message may hold secrets, so that stays in the journal."""
-    assert step.error
     tables.lock((_SPACE,))
-    key = step.error.fingerprint.encode()
+    key = error.fingerprint.encode()
     stored = tables.get(_SPACE, key)
     fault: Any = loads(stored) if stored else {"count": 0, "first": time, "status": "open"}
     fault |= {"count": fault["count"] + 1, "last": time, "run_id": run_id}
-    tables.put(_SPACE, key, dumps(fault | {"category": step.error.category}))
+    tables.put(_SPACE, key, dumps(fault | {"category": error.category}))
 
 
 def faults(store: Store, prefix: str = "") -> list[dict[str, Any]]:

@@ -3,10 +3,12 @@
 import threading
 from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from typing import Any
 
-from pytest_ratchet.store.chain import Record
+from pytest_ratchet.store.appends import enlist
+from pytest_ratchet.store.chain import CATALOG, Record
 from pytest_ratchet.store.errors import Conflict
 from pytest_ratchet.store.forks import pause_for_fork
 from pytest_ratchet.store.tables import T, Tables
@@ -23,7 +25,8 @@ class InMemory:
         self._names: list[str] = []
         self._values: dict[tuple[str, bytes], bytes] = {}
         self._keys: defaultdict[str, list[bytes]] = defaultdict(list)
-        self._inserted: list[list[Record]] = []
+        self._inserted: list[str] = []
+        self._unlisted: list[tuple[Record, Mapping[str, Any]]] = []
         self._lock = threading.RLock()
         pause_for_fork(self)
 
@@ -46,21 +49,46 @@ class InMemory:
             try:
                 return work(self)
             except BaseException:
-                for records in inserted:
-                    records.pop()
+                for chain in inserted:
+                    self._chains[chain].pop()
+                    if not self._chains[chain]:
+                        del self._chains[chain]
                 raise
 
     def close(self) -> None:
         pass
+
+    def append(self, record: Record, previous: str, listing: Mapping[str, Any] | None) -> bool:
+        """Commit one record without the cost of :meth:`write`. False if its chain has moved on.
+
+        Its *listing* goes into the catalog when that is next read.
+        """
+        with self._lock:
+            if (records := self._chains.get(record[0])) is None:
+                records = self._chains[record[0]] = []
+            elif records[-1][3] != previous:
+                return False
+            records.append(record)
+            if listing:
+                self._unlisted.append((record, listing))
+            return True
+
+    def _catch_up(self) -> None:
+        unlisted, self._unlisted = self._unlisted, []
+        for record, listing in unlisted:
+            enlist(self, record, listing)
+            self._inserted.pop()  # it is committed, whatever becomes of the work at hand
 
     def insert(self, record: Record, previous: str) -> None:
         records = self._chains.setdefault(record.chain, [])
         if records and records[-1].hash != previous:
             raise Conflict(f"{record.chain} has moved on")
         records.append(record)
-        self._inserted.append(records)
+        self._inserted.append(record.chain)
 
     def records(self, chain: str, start: int, limit: int, backwards: bool = False) -> list[Record]:
+        if chain == CATALOG:
+            self._catch_up()
         if not (records := self._chains.get(chain)):
             return []
         index = start - records[0].seq
@@ -74,6 +102,7 @@ class InMemory:
         return next((r for records in chains for r in reversed(records) if r.hash == hash), None)
 
     def next_chain(self, after: str) -> str | None:
+        self._catch_up()
         if len(self._names) != len(self._chains):
             self._names = sorted(self._chains)
         index = bisect_right(self._names, after)

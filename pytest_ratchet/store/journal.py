@@ -2,26 +2,28 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
-from pytest_ratchet.store import faults, leases
-from pytest_ratchet.store.appends import enlist, extend
-from pytest_ratchet.store.chain import AUDIT, RUN, Record, chain_name, dumps, genesis
+from pytest_ratchet.store import faults, large, leases
+from pytest_ratchet.store.appends import extend
+from pytest_ratchet.store.chain import AUDIT, RUN, chain_name, dumps, genesis
 from pytest_ratchet.store.codec import pack
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.environment import environment
-from pytest_ratchet.store.errors import Conflict, RunBusy, StoreError
+from pytest_ratchet.store.errors import RunBusy, StoreError
 from pytest_ratchet.store.history import History, memory_write, read_run
 from pytest_ratchet.store.steps import step_data
-from pytest_ratchet.store.tables import Tables
-from pytest_ratchet.store.writer import Also, Writer
+from pytest_ratchet.store.writer import Writer
 from pytest_ratchet.trace import Event, MemoryWrite, Step
 from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import show
 
+_set_hash = vars(Step)["hash"].__set__  # a step is frozen, and its hash comes last
 
-class Journal:
+
+class Journal(Writer):
     """One worker's hold on one run: :meth:`load`, :meth:`open`, any records, :meth:`close`.
 
     Each method has committed when it returns, and threads may call them at once. Any of them
@@ -30,14 +32,13 @@ class Journal:
 
     def __init__(self, store: Store, run_id: str | None = None) -> None:
         if run_id is None:  # in time order, so that new runs share the index's last page
-            run_id = f"{time.time_ns() // 10**6:x}{os.urandom(6).hex()}"
-        self.store, self.run_id = store, run_id
-        self.chain = chain_name(RUN, run_id, "a run id")
+            run_id = f"run_{time.time_ns() // 10**6:x}{os.urandom(5).hex()}"
+        self.run_id, self.chain = run_id, chain_name(RUN, run_id, "a run id")
+        super().__init__(store, genesis(self.chain))
         self.memory: list[MemoryWrite] = []
         """The memory entries written since the run was opened, or all of its own in a replay."""
         self.memory_to_replay: dict[str, list[dict[str, Any]]] = {}
         """By key, the ``memory`` records that a replay has not come to yet."""
-        self._writer = Writer(store.backend, genesis(self.chain))
         self._history: History | None = None
         self._lease: leases.Lease | None = None
         self._summary: dict[str, Json] = {"steps": 0, "finished": False, "passed": None}
@@ -57,7 +58,7 @@ class Journal:
         if worker := history.holder(self.store):
             raise RunBusy(f"the run {show(self.run_id)} is open in {worker}")
         if history.status != "new":
-            self._writer.head, self._history = history.head, history
+            self.head, self._history = history.head, history
             self._summary, self._doubts = history.summary, set(history.doubts)
         return history
 
@@ -70,23 +71,32 @@ class Journal:
         replay: bool = False,
         version: str | None = None,
         configuration: Json = None,
-        extra: Json = None,
     ) -> None:
         """Take the run's lease. A durable store records *configuration*, less its secrets."""
-        now, history, large = time.time(), self._history, None
-        self._summary = {"started": now, "task": task, **self._summary, "version": version}
-        if history and replay:
+        now, history, summary, also = time.time(), self._history, self._summary, None
+        summary["version"] = version
+        if history is None:
+            summary["started"], summary["task"] = now, task
+        elif replay:
             self.memory = list(map(memory_write, history.entries("memory")))
             self.memory_to_replay = history.memory_to_replay()
-        data = {"kind": "opened", "status": "open", "time": now, "input": pack(input, "input")}
-        data |= {"task": task, "scopes": sorted(scopes), "version": version, "extra": extra}
+        data = {
+            "kind": "opened",
+            "status": "open",
+            "time": now,
+            "input": pack(input, "input"),
+            "task": task,
+            "scopes": sorted(scopes),
+            "version": version,
+        }
         if self.store.blocking:
             hash, stored = environment(dumps(configuration))
-            data["large"], large = {"environment": hash}, {hash: stored}
+            data["large"] = {"environment": hash}
+            also = partial(large.keep, chain=self.chain, values={hash: stored})
         lease = leases.Lease(self.store, self.chain)
         data["worker"] = lease.worker
         try:
-            self.write(data, also=self._listing("open", now), large=large)
+            self.write(data, False, also, self._listing("open", now))
         except BaseException:
             lease.release()
             raise
@@ -110,9 +120,11 @@ class Journal:
         self, step: Step, *, intent: int | None = None, in_doubt: bool = False, extra: Json = None
     ) -> None:
         """Record a step, and fill in its ``hash``. It settles *intent*, unless *in_doubt*."""
-        also = self._counting(step) if step.error and step.error.fingerprint else None
+        also = None
+        if step.error and step.error.fingerprint:
+            also = partial(faults.count, run_id=self.run_id, error=step.error, time=time.time())
         record = self.write(step_data(step, intent, in_doubt, extra), False, also)
-        object.__setattr__(step, "hash", record.hash)
+        _set_hash(step, record.hash)
         self._summary["steps"] += 1
         if intent and not in_doubt:
             self._doubts.discard(intent)
@@ -123,8 +135,8 @@ class Journal:
         A run that was loaded need not be opened for this. Close it afterwards.
         """
         outcome = {"happened": happened, "value": pack(value, "result"), "time": time.time()}
-        also = None if self._lease else self._listing("open", outcome["time"])
-        self.write({"kind": "resolved", "intent": intent, **outcome}, False, also)
+        listing = None if self._lease else self._listing("open", outcome["time"])
+        self.write({"kind": "resolved", "intent": intent, **outcome}, listing=listing)
         self._doubts.discard(intent)
 
     def note(self, text: str) -> None:
@@ -155,51 +167,21 @@ class Journal:
     def audit(self, action: str, data: dict[str, Json]) -> None:
         """Add to the audit log, and to the run as an entry of kind ``audit``, in one commit."""
         entry = {"run": self.run_id, "action": action, "time": time.time(), **data}
-        self.write({"kind": "audit", **entry}, also=lambda tables, _: extend(tables, AUDIT, entry))
+        self.write({"kind": "audit", **entry}, also=lambda tables: extend(tables, AUDIT, entry))
 
     def close(self, *, ended: bool) -> None:
         """Sync, and give up the lease. A run that has not *ended* is interrupted."""
         status, now = "ended" if ended else "interrupted", time.time()
         try:
             data = {"kind": "closed", "status": status, "time": now}
-            self.write(data, True, self._listing(status, now))
+            also = partial(leases.forget, chain=self.chain) if self.store.blocking else None
+            self.write(data, True, also, self._listing(status, now))
         finally:
             if self._lease:
                 self._lease.release()
 
-    def write(
-        self,
-        data: dict[str, Any],
-        sync: bool = False,
-        also: Also | None = None,
-        large: Mapping[str, bytes] | None = None,
-    ) -> Record:
-        """Commit one record, and with it the work in *also*."""
-        try:
-            return self._writer.append(data, sync, also, large)
-        except Conflict:
-            run = show(self.run_id)
-            if self.store.head(self.chain).seq < self._writer.head.seq:
-                raise StoreError(
-                    f"the store {self.store.name} has lost records of the run {run}. "
-                    "Was it deleted, or restored from a backup?"
-                ) from None
-            raise RunBusy(f"another worker has taken over the run {run}") from None
-
-    def _listing(self, status: str, now: float) -> Also:
-        entry = {"status": status, "time": now, **self._summary, "doubts": len(self._doubts)}
-        had_heartbeats = self.store.blocking and status != "open"
-
-        def also(tables: Tables, record: Record) -> None:
-            if had_heartbeats:
-                tables.put(leases.SPACE, record.chain.encode(), None)
-            enlist(tables, record, entry)
-
-        return also
-
-    def _counting(self, step: Step) -> Also:
-        run_id, now = self.run_id, time.time()
-        return lambda tables, _: faults.count(tables, run_id, step, now)
+    def _listing(self, status: str, now: float) -> dict[str, Json]:
+        return {"status": status, "time": now, **self._summary, "doubts": len(self._doubts)}
 
 
 def audit(store: Store, action: str, data: dict[str, Json]) -> None:

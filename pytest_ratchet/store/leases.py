@@ -17,6 +17,7 @@ from typing import Any
 
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.errors import StoreError
+from pytest_ratchet.store.tables import Tables
 
 SPACE = "leases"
 """Keyed data: when the worker of each long run last showed that it lives."""
@@ -25,7 +26,7 @@ EXPIRY = 30.0
 # A process that exists yet is silent is more likely in a long C call than its id is reused.
 EXPIRY_IF_RUNNING = 600.0
 
-_held: weakref.WeakValueDictionary[int, "Lease"] = weakref.WeakValueDictionary()
+_held: dict[int, "weakref.ref[Lease]"] = {}
 _numbers = itertools.count()
 
 
@@ -38,13 +39,15 @@ class Lease:
         self.store, self.chain, self.since = store, chain, time.time()
         self._number = next(_numbers)
         self.worker = {**_process(), "lease": self._number}
-        _held[self._number] = self
+        _held[self._number] = weakref.ref(self)
         if store.blocking:
             _start_heartbeat()
 
     def release(self) -> None:
         """Stop claiming the run."""
         _held.pop(self._number, None)
+
+    __del__ = release
 
 
 def holder(store: Store, chain: str, opened: dict[str, Any]) -> str | None:
@@ -61,6 +64,11 @@ def holder(store: Store, chain: str, opened: dict[str, Any]) -> str | None:
         return None
     name = f"process {worker['pid']} on {worker['host']}"
     return name if is_local else f"{name}, whose lease lapses in {left:.0f} s if it has died"
+
+
+def forget(tables: Tables, chain: str) -> None:
+    """Delete the heartbeats of a run that closes."""
+    tables.put(SPACE, chain.encode(), None)
 
 
 def _is_running(pid: int) -> bool:
@@ -96,7 +104,7 @@ def _beat_forever() -> None:
 def _beat() -> None:
     now = time.time()
     due: dict[Store, dict[str, float]] = {}
-    for reference in _held.valuerefs():
+    for reference in _held.copy().values():
         if (lease := reference()) and lease.store.blocking and now - lease.since > HEARTBEAT:
             due.setdefault(lease.store, {})[lease.chain] = now
     for store, beats in due.items():

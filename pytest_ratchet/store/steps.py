@@ -25,7 +25,7 @@ def step_data(step: Step, intent: int | None, in_doubt: bool, extra: Json) -> di
         "intent": intent,
         "extra": extra,
     }
-    if step.value is not step.result and not is_plain(step.value):
+    if step.value is not step.result and not is_plain(step.value, step.result):
         with suppress(Unrepresentable):  # an invalid result, which the step's error reports
             data["value"] = pack(step.value, "result")
     if step.error:
@@ -57,7 +57,7 @@ def read_step(hash: str, data: dict[str, Any]) -> Step:
     if error := data.get("error"):
         typed = {"category": Category(error["category"]), "fields": tuple(error["fields"])}
         fields["error"] = StepError(**error | typed)
-    fields["value"] = unpack(data.get("value", data["result"]))
+    fields["value"] = unpack(data["value"]) if "value" in data else data["result"]
     fields["result"] = as_canonical(data["result"])
     return Step(**fields, hash=hash)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pytest_ratchet.store import large
 from pytest_ratchet.store.appends import HEADS
-from pytest_ratchet.store.chain import AUDIT, CATALOG, RUN, Record, genesis, link, loads
+from pytest_ratchet.store.chain import AUDIT, CATALOG, RUN, Record, following, genesis, loads
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.errors import Damaged
 
@@ -103,7 +103,7 @@ class _Check:
     def _fault(self, head: Record, record: Record) -> str | None:
         if record.seq != head.seq + 1:
             return "is missing"
-        if record.hash != link(head.hash, record.body):
+        if record != following(head, record.body):
             return "has been changed, or is out of place"
         try:
             for hash in large.used_by(record.body):
@@ -128,7 +128,8 @@ class _Check:
         if _kind(record) != "pruned":
             return False
         data = loads(record.body)
-        if record.hash != link(str(data.get("previous")), record.body):
+        before = Record(record.chain, 0, b"", str(data.get("previous")))
+        if record.hash != following(before, record.body).hash:
             return False
         listed = self._store.record(CATALOG, data["catalog"])
         entry = _data(listed) if listed else {}

@@ -1,88 +1,108 @@
-"""Appending to a chain that one worker owns."""
+"""Appending to a run's chain, which one worker owns."""
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from pytest_ratchet.store.appends import Append, after, insert, last
-from pytest_ratchet.store.chain import Record
-from pytest_ratchet.store.errors import Conflict
-from pytest_ratchet.store.tables import Backend, Tables
+from pytest_ratchet.store.appends import Append, after, enlist, insert, last
+from pytest_ratchet.store.chain import RUN, Record, dumps, following
+from pytest_ratchet.store.core import Store
+from pytest_ratchet.store.errors import Conflict, RunBusy, StoreError
+from pytest_ratchet.store.in_memory import InMemory
+from pytest_ratchet.store.large import THRESHOLD
+from pytest_ratchet.store.tables import Tables
+from pytest_ratchet.trace.text import show
 
-Also: TypeAlias = Callable[[Tables, Record], None]
+Also: TypeAlias = Callable[[Tables], None]
 """More work for the commit of a record."""
 
 
+class _Sent(NamedTuple):
+    append: Append
+    also: Also | None
+    listing: Mapping[str, Any] | None
+
+    def send(self, tables: Tables) -> None:
+        insert(tables, self.append)
+        if self.also:
+            self.also(tables)
+        if self.listing:
+            enlist(tables, self.append[0], self.listing)
+
+
 class Writer:
-    """Appends after ``head``, and raises ``Conflict`` once somebody else has.
+    """Appends after ``head``, and raises ``RunBusy`` once somebody else has.
 
     A server that crashes forgets what was committed and not yet synced. The writer keeps those
     records, and sends them again.
     """
 
-    def __init__(self, backend: Backend, head: Record) -> None:
-        self.head = head
-        self._backend = backend
+    def __init__(self, store: Store, head: Record) -> None:
+        self.store, self.head = store, head
+        self._backend = backend = store.backend
+        self._append = backend.append if type(backend) is InMemory else None
         self._lock = threading.Lock()
-        self._unsynced: list[tuple[Append, Also | None]] = []
-        self._unsure: list[tuple[Append, Also | None]] = []
+        self._unsynced: list[_Sent] = []
+        self._unsure: list[_Sent] = []
 
-    def append(
+    def write(
         self,
         data: dict[str, Any],
         sync: bool = False,
         also: Also | None = None,
-        large: Mapping[str, bytes] | None = None,
+        listing: Mapping[str, Any] | None = None,
     ) -> Record:
-        """Commit a record. *large* holds the values that ``data["large"]`` refers to."""
+        """Commit a record, with the work in *also* and with a *listing* in the catalog."""
         with self._lock:
+            # In memory, the general way would be a third of a whole call's time.
+            if self._append and not also and len(body := dumps(data)) <= THRESHOLD:
+                record = following(self.head, body)
+                if self._append(record, self.head[3], listing):
+                    self.head = record
+                    return record
             try:
-                return self._commit(data, sync, also, large)
+                return self._commit(_Sent(after(self.head, data), also, listing), sync)
             except Conflict:
                 self._catch_up()
-                return self._commit(data, sync, also, large)
+                return self._commit(_Sent(after(self.head, data), also, listing), sync)
 
-    def _commit(
-        self, data: dict[str, Any], sync: bool, also: Also | None, large: Mapping[str, bytes] | None
-    ) -> Record:
-        append = after(self.head, data)
-        if large:
-            append = append[0], append[1], {**large, **(append[2] or {})}
+    def _commit(self, sent: _Sent, sync: bool) -> Record:
         try:
-            self._backend.write(lambda tables: _send(tables, append, also), sync)
-            self.head = append[0]
+            self._backend.write(sent.send, sync)
+            self.head = sent.append[0]
         except Conflict:
             raise
         except BaseException:  # a commit that failed or was interrupted may have arrived
-            self._unsure.append((append, also))
+            self._unsure.append(sent)
             raise
         if sync:
             self._unsynced.clear()
         elif self._backend.blocking:
-            self._unsynced.append((append, also))
+            self._unsynced.append(sent)
         return self.head
 
     def _catch_up(self) -> None:
-        """Agree with the store again, if all that differs is this writer's own records."""
+        """Agree with the store again, or raise if more differs than this writer's own records."""
 
         def resend(tables: Tables) -> Record:
             head = last(tables, self.head.chain)
-            for index, ((_, previous, _), _) in enumerate(self._unsynced):
-                if previous == head.hash:
-                    for append, also in self._unsynced[index:]:
-                        _send(tables, append, also)
-                    break
+            for index, sent in enumerate(self._unsynced):
+                if sent.append[1] == head.hash:
+                    for forgotten in self._unsynced[index:]:
+                        forgotten.send(tables)
+                    return self.head
             return head
 
         head = self._backend.write(resend, False)
-        for append, also in self._unsure:
-            if append[0] == head:
-                self.head = head
-                self._unsynced.append((append, also))
+        if arrived := [sent for sent in self._unsure if sent.append[0] == head]:
+            self.head = head
+            self._unsynced += arrived[:1]
         self._unsure.clear()
-
-
-def _send(tables: Tables, append: Append, also: Also | None) -> None:
-    insert(tables, append)
-    if also:
-        also(tables, append[0])
+        run = show(head.chain.removeprefix(RUN))
+        if head.seq < self.head.seq:
+            raise StoreError(
+                f"the store {self.store.name} has lost records of the run {run}. "
+                "Was it deleted, or restored from a backup?"
+            )
+        if head != self.head:
+            raise RunBusy(f"another worker has taken over the run {run}")

@@ -1,0 +1,1 @@
+from tests.store.fixtures import address, postgres, store  # noqa: F401
