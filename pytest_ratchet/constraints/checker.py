@@ -69,6 +69,11 @@ class Checker(Rulings):
         self.imposed.extend(constraints)
         self._eventful = True
 
+    def holds(self, constraint: Constraint) -> bool:
+        """Whether an equal constraint is hard in this run already."""
+        found = self.constraints_on(constraint.watches)
+        return any(each.id == constraint.id and each.status == "hard" for each in found)
+
     def is_loaded(self, tool: str) -> bool:
         """Whether :meth:`before` can answer for *tool* without reading the store."""
         return (tool, self._context.task) in self._book.cache
@@ -119,15 +124,18 @@ class Checker(Rulings):
         fired = self.fired(Call(FINISH, {}, stage=stage))
         return [each.rule for each, _ in fired if each.status == "hard"]
 
-    def close(self, get_trace: Callable[[], Trace]) -> None:
-        """Have the run learned from, if anything went wrong in it. This never raises."""
+    def close(self, get_trace: Callable[[], Trace], hurried: Callable[[], bool] = bool) -> None:
+        """Have the run learned from, if anything went wrong in it. This never raises.
+
+        *hurried* says whether this thread runs an event loop, and so may not wait at all.
+        """
         if self._learner and (self._eventful or self._hits):
 
             def lesson() -> Lesson:
                 trace = get_trace()
                 return Lesson(trace, [Hit(*hit, trace) for hit in self._hits])
 
-            self._learner.later(lesson)
+            self._learner.later(lesson, linger=not hurried())
 
     def _verdict(self, call: Call) -> str | None:
         if fired := self.fired(call):

@@ -1,6 +1,5 @@
 """When learning happens: in a thread after a live run, and at once for traces that are given."""
 
-import asyncio
 import threading
 import time
 from collections import deque
@@ -43,7 +42,7 @@ class Learner:
         self._pending: deque[Pending] = deque(maxlen=WINDOW)
         self._thread: threading.Thread | None = None
 
-    def later(self, lesson: Pending) -> None:
+    def later(self, lesson: Pending, *, linger: bool) -> None:
         """Learn from a run that has closed. No fault reaches the caller."""
         try:
             with self._lock:
@@ -58,7 +57,7 @@ class Learner:
             log.warning("learning cannot start: %s", error)
             return
         # The usual lesson takes a few milliseconds, and then the very next run has the benefit.
-        if not _on_event_loop():
+        if linger:
             thread.join(_GRACE)
 
     def wait(self) -> None:
@@ -121,11 +120,3 @@ class Learner:
                 # An error's text could quote a secret from the run.
                 cause = error if isinstance(error, RatchetError) else type(error).__name__
                 log.warning("nothing was learned from %d runs: %s", len(batch), cause)
-
-
-def _on_event_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

@@ -84,9 +84,9 @@ def _error_kind(step: Step) -> str:
 
 def _failures(trace: Trace) -> Iterator[tuple[Call, Step, Past]]:
     past = Past({})
-    for index, call, step in walk(trace, past):
+    for _, call, step in walk(trace, past):
         # A call that never reached its tool was stopped already, and its name may be invented.
-        if not step.ok and (step.attempts or index is None):
+        if not step.ok and step.attempts:
             yield call, step, past
 
 

@@ -9,7 +9,7 @@ from pytest_ratchet.constraints.base import Constraint
 from pytest_ratchet.constraints.book import Index
 from pytest_ratchet.constraints.context import Context, Features
 from pytest_ratchet.constraints.evidence import Replay
-from pytest_ratchet.constraints.failures import was_blocked
+from pytest_ratchet.constraints.failures import is_outage, was_blocked
 from pytest_ratchet.constraints.past import TRANSITION, Call, Heard, Past
 from pytest_ratchet.constraints.shelf import log
 from pytest_ratchet.store import Store, StoreError, read_run, recent_runs
@@ -108,5 +108,7 @@ def _transitions(trace: Trace) -> Iterator[tuple[int, Step]]:
     moves = [event.data for event in trace.events if event.name == TRANSITION_EVENT]
     for move, following in zip(moves, [*moves[1:], {}], strict=False):
         args = {"source": move["source"], "target": move["target"]}
-        error = _GIVEN_UP if following.get("instead_of") else None
+        inside = trace.steps[move["position"] : following.get("position")]
+        given_up = following.get("instead_of") and not any(map(is_outage, inside))
+        error = _GIVEN_UP if given_up else None
         yield move["position"], Step(TRANSITION, args, error=error, stage=move["source"])

@@ -2,7 +2,7 @@
 
 from pytest_ratchet.constraints.base import Amount, Constraint, Count, constraint
 from pytest_ratchet.constraints.past import ANY, Call, Past, View
-from pytest_ratchet.trace import Step
+from pytest_ratchet.trace import Step, Usage
 
 
 class _Steps(View):
@@ -38,8 +38,11 @@ class Budget(Constraint):
         return f"a run's budget is {', '.join(parts)}"
 
     def check(self, call: Call, past: Past) -> str | None:
-        spent = past.view(_Steps).count + len(past.running), *past.usage
-        for used, limit in zip(spent, (self.steps, self.tokens, self.cost), strict=True):
-            if limit is not None and used >= limit:
-                return "The budget is spent. Make no more calls, and answer with what you have."
+        if self.is_spent(past.view(_Steps).count + len(past.running), past.usage):
+            return "The budget is spent. Make no more calls, and answer with what you have."
         return None
+
+    def is_spent(self, steps: int, usage: Usage) -> bool:
+        """Whether a run that has come this far has reached any of the limits."""
+        pairs = (steps, self.steps), (usage.tokens, self.tokens), (usage.cost, self.cost)
+        return any(limit is not None and used >= limit for used, limit in pairs)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from pytest_ratchet.constraints.base import Constraint, Name, Names, constraint
-from pytest_ratchet.constraints.order import with_same
+from pytest_ratchet.constraints.effects import with_same
 from pytest_ratchet.constraints.past import FINISH, Call, Past, View
 from pytest_ratchet.constraints.values import subject_of
 from pytest_ratchet.trace import Step

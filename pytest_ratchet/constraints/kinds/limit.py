@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from pytest_ratchet.constraints.base import Amount, Constraint, Count, Failure, Name, constraint
+from pytest_ratchet.constraints.effects import Doubts
 from pytest_ratchet.constraints.failures import is_refusal
 from pytest_ratchet.constraints.kinds.followed_by import FollowedBy
 from pytest_ratchet.constraints.kinds.requires import Requires
@@ -24,12 +25,15 @@ class _Used(View):
     def __init__(self, tool: str, path: str | None) -> None:
         self._tool, self._path = tool, path
         self.calls, self.total = 0, Decimal()
+        self.doubts = Doubts()
         self.latest: dict[str, Any] = {}
 
     def see(self, step: Step) -> None:
         if self._tool in (step.tool, ANY) and (step.ok or step.wrote):
-            self.calls, self.latest = self.calls + 1, step.args
-            self.total += _amount(step.args, self._path) or 0
+            if not self.doubts.is_retry(step):
+                self.calls, self.latest = self.calls + 1, step.args
+                self.total += _amount(step.args, self._path) or 0
+            self.doubts.see(step)
 
 
 @constraint
@@ -65,6 +69,8 @@ class Limit(Constraint):
 
     def check(self, call: Call, past: Past) -> str | None:
         used = past.view(_Used, self.tool, self.of)
+        if used.doubts.is_retry(call):
+            return None
         running = [other for other in past.running if self.tool in (other.tool, ANY)]
         if self.calls is not None and used.calls + len(running) >= self.calls:
             return "The limit is reached. Go on without this call, or tell the user."

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from pytest_ratchet.constraints.base import Constraint, Failure, Name, Names, constraint
+from pytest_ratchet.constraints.effects import Done, with_same
 from pytest_ratchet.constraints.kinds.followed_by import FollowedBy
 from pytest_ratchet.constraints.kinds.requires import Requires
-from pytest_ratchet.constraints.order import Done, with_same
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import is_identifier, shared_identifiers, subject_of
 from pytest_ratchet.trace import Step
@@ -33,10 +33,11 @@ class NotAfter(Constraint):
         return self.after
 
     def check(self, call: Call, past: Past) -> str | None:
-        done = past.view(Done, self.after, self.same).happened
-        if subject_of(call.args, self.same) in done or any(
-            self.overlaps(call, other) for other in past.running
-        ):
+        done = past.view(Done, self.after, self.same)
+        happened = subject_of(call.args, self.same) in done.happened and not done.doubts.is_retry(
+            call
+        )
+        if happened or any(self.overlaps(call, other) for other in past.running):
             return f"{self.after} has been called. Go on without this call, or tell the user."
         return None
 

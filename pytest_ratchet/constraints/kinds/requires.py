@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pytest_ratchet.constraints.base import Constraint, Failure, Name, Names, constraint
-from pytest_ratchet.constraints.order import Done, with_same
+from pytest_ratchet.constraints.effects import Done, with_same
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import shared_identifiers, subject_of
 
