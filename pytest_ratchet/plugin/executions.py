@@ -83,7 +83,6 @@ class Executions:
 
     def feed(self, check: Check, error: BaseException | None) -> None:
         """Give *check* the execution that has just raised *error* or not, and all that it wants."""
-        __tracebackhide__ = True
         while True:
             seen = self._observe(error)
             if self.failure and self._count == 1 and not self._forgiving:

@@ -28,7 +28,7 @@ def failure_text(config: pytest.Config, result: Result, *notes: str) -> str:
     lines = [*_changes(config, verdict.messages), *notes, ""]
     file = printable(from_cwd(config, result.file))
     if not verdict.regressed:
-        return "\n".join([*lines, "This is not locked yet. To lock it:", f"  {result.remedy}"])
+        return "\n".join([*lines, "To lock it:", f"  {result.remedy}"])
     refusal = ", which --ratchet-update never weakens" if config.option.ratchet_update else ""
     lines += [
         f"This breaks {printable(', '.join(verdict.lost[:5]))} in {file}{refusal}.",

@@ -131,7 +131,6 @@ class MarkedTest:
         return Entry(result, waived, sharing)
 
     def _judge(self, check: Check) -> None:
-        __tracebackhide__ = True
         config, result, verdict = self._config, self._result, check.verdict
         result.verdict, result.changes = verdict.status, verdict.changes
         if config.option.ratchet_report:
@@ -152,7 +151,6 @@ class MarkedTest:
         raise self._raised
 
     def _refuse(self, problem: str) -> NoReturn:
-        __tracebackhide__ = True
         text = Redactor().text(problem)
         self._result.detail = text.partition("\n")[0]
         pytest.fail(text, pytrace=False)
