@@ -6,7 +6,7 @@ import operator
 import sys
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NamedTuple
 
 import typing_extensions
@@ -106,7 +106,14 @@ def return_type(func: Callable[..., Any], names: dict[str, Any]) -> Any:
     """The type of the result."""
     if inspect.isclass(func):
         return func
-    return _resolved(inspect.signature(func).return_annotation, func, names)
+    try:
+        hint = _resolved(inspect.signature(func).return_annotation, func, names)
+    except ValueError:  # a builtin that does not say
+        return Any
+    if (typing.get_origin(hint) or hint) in (Awaitable, Coroutine):
+        return (Any, *typing.get_args(hint))[-1]
+    unchecked = hint in (typing.NoReturn, typing.Never, typing.Self)
+    return Any if unchecked or typing_extensions.is_protocol(hint) else hint
 
 
 def _fixed(func: Callable[..., Any]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ _UNSTATED = (
 )
 _FUNCTIONS = ("function-before", "function-after", "function-wrap", "function-plain")
 # pydantic builds paths, and much else, with validators that are only its way of spelling a type.
-_NOT_THE_USERS = ("pydantic", "pathlib")
+_NOT_THE_USERS = ("pydantic", "pathlib", "enum")
 
 
 def marked(json: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
@@ -31,8 +31,8 @@ def marked(json: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
             checks.append(f"{name} {value}")
     if validator := _validator(schema):
         checks.append(f"validator {validator}")
-    if (validator and kind in _FUNCTIONS and kind != "function-after") or schema.get("missing"):
-        marks["x-normalised"] = True
+        if kind in ("function-before", "function-wrap", "function-plain", "enum"):
+            marks["x-normalised"] = True
     if kind in ("set", "frozenset"):
         marks["x-set"] = True
     if checks:
@@ -54,6 +54,8 @@ def _rules(schema: dict[str, Any]) -> dict[str, Any]:
 def _validator(schema: dict[str, Any]) -> str | None:
     if schema["type"] in _FUNCTIONS:
         return _users(schema["function"]["function"])
+    if schema["type"] == "enum":
+        return _users(schema["cls"]._missing_)
     if schema.get("post_init"):
         name = "model_post_init" if schema["type"] == "model" else "__post_init__"
         return _users(getattr(schema["cls"], name))

@@ -66,7 +66,9 @@ class Mender:
             for key in _LABELS
             if isinstance(data.get(key), str) and folded(data[key]) == self._tool
         }
-        return named | ({"type"} if data.get("type") in ("function", "tool_use") else set())
+        return named | (
+            {"type"} if data.get("type") in ("function", "tool_use", "object") else set()
+        )
 
     def _unwrapped(self, data: dict[str, Any]) -> Any:
         keys = data.keys() - self._labels(data)
@@ -136,10 +138,10 @@ class Mender:
                 item = self._same_type(value[0], branch, depth + 1)
                 if item is not None and item.fits:
                     yield item.after("took the only item out of an array")
-        elif branch.type == "array" and not scalars.means_null(value) and value != {}:
+        elif branch.type == "array":
             if isinstance(value, str) and isinstance(decoded := self._decode(value), dict):
                 value = decoded
-            if not (isinstance(value, str) and _SEPARATED.search(value)):
+            if _could_be_item(value, branch.child(0)):
                 item = self._value(value, branch.child(0), depth + 1)
                 if item.fits and not isinstance(item.value, list):
                     yield _joined([item.value], {0: item}).after("put a lone item in an array")
@@ -151,9 +153,8 @@ class Mender:
         for sent, value in data.items():
             key = renames.get(sent, sent)
             field = self._value(value, branch.child(key), depth + 1)
-            optional = key in branch.properties and key not in branch.required
-            if not field.fits and optional and scalars.means_null(value):
-                left_out.append(((key,), "left out an optional field that was null"))
+            if not field.fits and _stands_for_nothing(key, value, branch):
+                left_out.append(((key,) if key else (), "left out an empty optional field"))
             else:
                 fields[key] = field if key == sent else field.after("matched the field's spelling")
         whole = _joined({key: field.value for key, field in fields.items()}, fields)
@@ -181,6 +182,21 @@ class Mender:
         return self._decoded[text]
 
 
+def _stands_for_nothing(key: str, value: Any, branch: Branch) -> bool:
+    if key not in branch.properties:
+        return key == "" and value in ("", {}, None)
+    # Against a default, the word "none" may ask for something else than leaving the field out.
+    as_word = value in ("null", "None") and branch.child(key).defaults in ([], [None])
+    return key not in branch.required and (value is None or as_word)
+
+
+def _could_be_item(value: Any, item: Node) -> bool:
+    """Whether *value* is surely one item, and not several in some other spelling."""
+    if isinstance(value, dict):
+        return any(key in branch.properties for branch in item.branches for key in value)
+    return not (scalars.means_null(value) or (isinstance(value, str) and _SEPARATED.search(value)))
+
+
 def _joined(value: Any, parts: dict[Any, Reading]) -> Reading:
     repairs = tuple(
         ((key, *path), repair) for key, part in parts.items() for path, repair in part.repairs
@@ -202,4 +218,5 @@ def _renames(data: dict[str, Any], branch: Branch) -> dict[str, str]:
         keys[0]: names[0]
         for names, keys in pairs.values()
         if len(names) == len(keys) == 1 and names[0] not in data
+        if branch.closed or names[0] in branch.required
     }

@@ -22,7 +22,7 @@ class Node:
     def __init__(self, schema: Any, root: "Node | None" = None) -> None:
         self.schema = schema
         self._root = root or self
-        self._nodes: dict[int, Node] = root._nodes if root else {id(schema): self}
+        self._nodes: dict[object, Node] = root._nodes if root else {id(schema): self}
 
     @cached_property
     def branches(self) -> list["Branch"]:
@@ -71,8 +71,12 @@ class Node:
         }
 
     def _either(self, nodes: "Iterable[Node]") -> "Node":
-        schemas = [node.schema for node in dict.fromkeys(nodes) if node.schema is not False]
-        return self.of({"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else True)
+        options = tuple(node for node in dict.fromkeys(nodes) if node.schema is not False)
+        if len(options) < 2:
+            return options[0] if options else self.of(True)
+        if options not in self._nodes:
+            self._nodes[options] = Node({"anyOf": [node.schema for node in options]}, self._root)
+        return self._nodes[options]
 
     def _alternatives(self, schema: Any, inside: tuple[int, ...]) -> list[Keywords]:
         if schema is False:

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Set
 from decimal import Decimal
 from typing import Any
 
-from pydantic import RootModel, TypeAdapter
+from pydantic import PydanticUserError, RootModel, TypeAdapter
 
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem
@@ -38,6 +38,8 @@ class Normalised:
         if isinstance(value, enum.Enum):
             return self._value(value.value, sent, node, path)
         if isinstance(value, list | tuple | deque):
+            if hasattr(value, "_field_defaults") and isinstance(sent, list):  # a named tuple
+                value = tuple(value)[: len(sent)]
             paired = isinstance(sent, list) and len(sent) == len(value)
             if not paired:
                 self._changed(sent, path)
@@ -104,7 +106,7 @@ class Normalised:
 
     def _scalar(self, value: Any, sent: Any, path: Path) -> Any:
         kind = type(value)
-        if kind is type(sent) and value == sent:
+        if (kind is type(sent) and value == sent) or (kind is bytes and isinstance(sent, str)):
             return sent
         if _is_respelling(value, sent):
             if isinstance(sent, bool) or (_is_numeric(sent) and isinstance(value, _MOMENTS)):
@@ -135,7 +137,7 @@ def _is_respelling(value: Any, sent: Any) -> bool:
     kind: Any = type(value)
     try:
         return bool(_adapter(kind).validate_python(sent) == value)
-    except (ValueError, TypeError, ArithmeticError):
+    except (ValueError, TypeError, ArithmeticError, PydanticUserError):
         return False
 
 

@@ -13,7 +13,8 @@ DECIMAL = "x-decimal"
 """The format of text that a typed tool reads as a Decimal."""
 
 NUMBER = re.compile(r"[+-]?(?:\d{1,900}+\.?\d{0,900}+|\.\d{1,900})(?:[eE][+-]?\d{1,3})?", re.ASCII)
-# Three decimal places may be a group of thousands: "1.000".
+_PADDED = re.compile(r"[+-]?0\d")
+# Three decimal places may be a group of thousands, as in "1.000".
 _INTEGER = re.compile(r"([+-]?\d{1,900})(?:\.00?)?", re.ASCII)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
@@ -56,6 +57,8 @@ def readings(value: Any, branch: Branch) -> Iterator[tuple[Any, str]]:
 
 
 def _number(text: str, branch: Branch) -> float | Decimal | None:
+    if _PADDED.match(text):  # the zeros of a postcode or an account number would be lost
+        return None
     if (whole := _INTEGER.fullmatch(text)) and (branch.type == "integer" or "." not in text):
         return int(whole[1])
     return number(text) if branch.type == "number" and NUMBER.fullmatch(text) else None

@@ -9,7 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pytest_ratchet.harness.arguments.marks import marked
 from pytest_ratchet.harness.arguments.scalars import DECIMAL
 
-_SHAPE = ("$ref", "type", "enum", "const", "required", "format")
+_SHAPE = ("$ref", "type", "enum", "const", "required", "format", "default")
 _ONE_SCHEMA = ("items", "additionalProperties")
 _SCHEMA_LISTS = ("anyOf", "allOf", "prefixItems")
 _SCHEMA_MAPS = ("properties", "$defs")

@@ -1,6 +1,7 @@
 """The one path by which arguments reach a tool, whether it has types or a JSON Schema."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pytest_ratchet.errors import RatchetError
@@ -9,7 +10,7 @@ from pytest_ratchet.harness.arguments.mending import Mender
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, place
 from pytest_ratchet.harness.arguments.schema import Schema, has_format
-from pytest_ratchet.harness.arguments.values import Copy
+from pytest_ratchet.harness.arguments.values import Copy, clone
 from pytest_ratchet.harness.arguments.walks import secrets_in, without_decimals
 
 _MOST_REPAIRS = 20
@@ -42,6 +43,7 @@ class Signature:
             self.schema = Schema(narrower)
         self.repair_under: Sequence[Node] = [self.schema.root]
 
+    @cached_property
     def published(self) -> dict[str, Any]:
         """The JSON Schema to show to a model."""
         return {"type": "object", "properties": {}, **self.described.schema}
@@ -56,9 +58,12 @@ class Signature:
                 arguments = self._repair(sent, invalid)
         except Invalid as invalid:
             raise invalid.as_arguments() from invalid.__cause__
-        if sent.secrets:
-            return arguments._replace(secrets=(*sent.secrets, *arguments.secrets))
-        return arguments
+        if not (sent.secrets or self.has_secrets):
+            return arguments
+        declared = secrets_in(arguments.args, self.described, misplaced=False)
+        return arguments._replace(
+            secrets=tuple(sorted({*sent.secrets, *arguments.secrets, *declared}))
+        )
 
     def problem_with(self, example: dict[str, Any]) -> str | None:
         """What keeps an example from being valid as it is, without repair."""
@@ -79,9 +84,7 @@ class Signature:
 
     def bind(self, args: dict[str, Any], kwargs: dict[str, Any], depth: int) -> Arguments:
         """Turn data that the schema accepts into a call. *kwargs* is a second copy of *args*."""
-        if not self.has_secrets:
-            return Arguments(kwargs, args)
-        return Arguments(kwargs, args, (), tuple(secrets_in(args, self.described, misplaced=False)))
+        return Arguments(kwargs, args)
 
     def _accept(self, sent: Copy) -> Arguments:
         if sent.has_decimals:
@@ -89,7 +92,7 @@ class Signature:
         args = sent.data
         if not self.schema.accepts(args):
             raise _Misfit(self.schema, args)
-        return self.bind(args, _clone(args) if sent.depth else args.copy(), sent.depth)
+        return self.bind(args, clone(args) if sent.depth else args.copy(), sent.depth)
 
     def _repair(self, sent: Copy, invalid: Invalid) -> Arguments:
         for root in self.repair_under:
@@ -123,9 +126,3 @@ def worded(repairs: Iterable[tuple[Path, str]]) -> tuple[str, ...]:
     words = [f"{place(path)}: {text}" if path else text for path, text in repairs[:_MOST_REPAIRS]]
     more = [f"and {len(repairs) - len(words)} more"] if len(repairs) > len(words) else []
     return (*words, *more)
-
-
-def _clone(data: Any) -> Any:
-    if type(data) is dict:
-        return {k: _clone(v) if type(v) in (dict, list) else v for k, v in data.items()}
-    return [_clone(item) if type(item) in (dict, list) else item for item in data]

@@ -3,12 +3,15 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, Any, NotRequired
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic.errors import PydanticInvalidForJsonSchema, PydanticSchemaGenerationError
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.annotations import Takes
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.normalised import Normalised
@@ -28,10 +31,16 @@ class TypedSignature(Signature):
     """The schema refuses what pydantic would guess at, and pydantic then builds the values."""
 
     def __init__(self, tool: str, parameters: list[inspect.Parameter], takes: Takes) -> None:
-        self._adapter = TypeAdapter(_typed_dict(parameters))
-        self._validate = self._adapter.validator.validate_python
         self._defaults = dict(_json_defaults(parameters))
-        described = self._json_schema(Described)
+        try:
+            self._adapter = TypeAdapter(_typed_dict(parameters))
+            described = self._json_schema(Described)
+        except (PydanticSchemaGenerationError, PydanticInvalidForJsonSchema) as error:
+            raise RatchetError(
+                f"{error.message.partition('. ')[0]}. A model can send only JSON: "
+                "give that parameter its value with functools.partial"
+            ) from None
+        self._validate = self._adapter.validator.validate_python
         super().__init__(
             tool,
             shape(described, trust_normalisers=True),
@@ -47,6 +56,7 @@ class TypedSignature(Signature):
             self._exact = Schema(shape(described, trust_normalisers=False))
             self.repair_under = [self.schema.root, self._exact.root]
 
+    @cached_property
     def published(self) -> dict[str, Any]:
         document = self._json_schema(Published)
         document.pop("title", None)

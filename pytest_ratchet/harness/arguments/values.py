@@ -3,9 +3,10 @@
 import dataclasses
 import enum
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, RootModel
 from pydantic_core import to_jsonable_python
@@ -22,6 +23,8 @@ TOO_DEEP = f"are nested too deeply: send at most {MAX_DEPTH} levels"
 NOT_FINITE = "must be a finite number, and not a vast one"
 
 _INT_LIMIT = 10**MAX_DIGITS
+_NESTED = frozenset((dict, list))
+_Container = TypeVar("_Container", dict[str, Any], list[Any])
 
 
 class Copy:
@@ -38,18 +41,27 @@ class Copy:
         self.data = self._object(data, ()) if type(data) is dict else self._value(data, ())
 
     def _object(self, data: Mapping[Any, Any], path: Path) -> dict[str, Any]:
-        self._enter(data, path)
-        copy, characters = {}, 0
-        for key, value in data.items():
+        for key in data:
             if type(key) is not str or not key.isascii():
-                key = self._key(key, path)
+                data = {self._key(key, path): value for key, value in data.items()}
+                break
+            self.characters += len(key)
+        return self._filled(dict(data), data.items(), path)
+
+    def _filled(self, copy: _Container, entries: Iterable[Any], path: Path) -> _Container:
+        """Finish a shallow copy. Most values are plain text or small numbers, which are done."""
+        self.values += len(copy)
+        if len(path) > self.depth:
+            self.depth = len(path)
+        if self.values > MAX_VALUES or self.depth >= MAX_DEPTH:
+            raise Invalid(Problem((), TOO_LARGE if self.values > MAX_VALUES else TOO_DEEP))
+        characters = 0
+        for key, value in entries:
             kind = type(value)
             if kind is str and value.isascii():
                 characters += len(value)
-            elif not (kind is int and -_INT_LIMIT < value < _INT_LIMIT):
-                value = self._value(value, (*path, key))
-            characters += len(key)
-            copy[key] = value
+            elif not ((kind is int or kind is float) and -1e18 < value < 1e18):
+                copy[key] = self._value(value, (*path, key))
         self._count(characters)
         return copy
 
@@ -57,6 +69,10 @@ class Copy:
         kind = type(value)
         if value is None or kind is bool:
             return value
+        if kind is dict:
+            return self._object(value, path)
+        if kind is list:
+            return self._filled(value.copy(), enumerate(value), path)
         if kind is str:
             return self._text(value, path)
         if kind is float or kind is int or kind is Decimal:
@@ -66,11 +82,6 @@ class Copy:
                 self.has_decimals = True
                 self._count(abs(value.adjusted()))  # the digits that an exponent stands for
             return value
-        if kind is dict:
-            return self._object(value, path)
-        if kind is list:
-            self._enter(value, path)
-            return [self._value(item, (*path, index)) for index, item in enumerate(value)]
         plain = self._value(_unwrapped(value, path), path)
         if is_secret(value):
             self.secrets += texts_in(plain)
@@ -90,19 +101,19 @@ class Copy:
             raise Invalid(Problem(path, "holds half of a Unicode surrogate pair")) from None
         return text
 
-    def _enter(self, container: Any, path: Path) -> None:
-        self.values += len(container)
-        if self.values > MAX_VALUES:
-            raise Invalid(Problem((), TOO_LARGE))
-        if len(path) > self.depth:
-            self.depth = len(path)
-            if self.depth >= MAX_DEPTH:
-                raise Invalid(Problem((), TOO_DEEP))
-
     def _count(self, characters: int) -> None:
         self.characters += characters
         if self.characters > MAX_CHARACTERS:
             raise Invalid(Problem((), TOO_LARGE))
+
+
+def clone(data: Any) -> Any:
+    """A copy of an object or array that is known to be JSON."""
+    copy = data.copy()
+    for key, value in data.items() if type(data) is dict else enumerate(data):
+        if type(value) in _NESTED:
+            copy[key] = clone(value)
+    return copy
 
 
 def is_finite(number: float | Decimal) -> bool:
@@ -155,8 +166,7 @@ def _unwrapped(value: Any, path: Path) -> Any:
         return float(value) if isinstance(value, float) else int(value)
     if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray):
         return list(value)
-    try:
-        return to_jsonable_python(value)
-    except ValueError:
-        problem = f"must be JSON data, not {type(value).__qualname__}"
-        raise Invalid(Problem(path, problem)) from None
+    if not isinstance(value, Iterator):  # reading one would use it up, or never end
+        with suppress(ValueError):
+            return to_jsonable_python(value)
+    raise Invalid(Problem(path, f"must be JSON data, not {type(value).__qualname__}"))

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
@@ -16,6 +16,7 @@ from pytest_ratchet.harness.arguments import Arguments, Signature, annotations, 
 from pytest_ratchet.harness.arguments.problems import Invalid
 from pytest_ratchet.harness.arguments.results import SchemaResult, TypedResult, typed_result
 from pytest_ratchet.harness.arguments.typed import TypedSignature
+from pytest_ratchet.harness.arguments.values import clone
 from pytest_ratchet.harness.arguments.walks import key_of
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.policies import Policies, checked_policies
@@ -77,8 +78,8 @@ class Tool(Generic[P, R]):
         vars(self).update(
             fallback=fallback,
             scopes=tuple(sorted(tickets.checked_scopes(self.scopes))),
-            free_text=_names(self.free_text),
-            requires=_names(self.requires),
+            free_text=names_of(self.free_text),
+            requires=names_of(self.requires),
             version=None if self.version is None else str(self.version),
             policies=checked_policies(self.policies),
             examples=tuple(copy.deepcopy(self.examples)),
@@ -192,7 +193,7 @@ class Tool(Generic[P, R]):
     @property
     def schema(self) -> dict[str, Any]:
         """The JSON Schema of the parameters."""
-        return copy.deepcopy(self.signature.published())
+        return clone(self.signature.published)
 
     def export(self, format: Format = "openai") -> dict[str, Any]:
         """The tool's definition, as an item of ``tools=`` in a request to a model."""
@@ -243,7 +244,8 @@ def _unusable_on_error() -> Iterator[None]:
         raise ToolError(str(error).partition("\n")[0], category=Category.BLOCKED) from error
 
 
-def _names(given: Iterable[Any]) -> tuple[str, ...]:
+def names_of(given: Any) -> tuple[str, ...]:
+    """The names of one or more tools or names. A lone name is not taken for its letters."""
     items = [given] if isinstance(given, str | Tool) else given
     return tuple(item.name if isinstance(item, Tool) else item for item in items)
 

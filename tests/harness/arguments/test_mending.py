@@ -73,7 +73,10 @@ def test_a_value_with_one_reading_is_repaired(schema, sent, expected):
     [
         (INTEGER, True, "must be an integer, not a boolean"),
         (INTEGER, 2.5, "must be an integer, not a number"),
-        *[(INTEGER, text, "an integer") for text in ("2.5", "1,000", "1.000", "1_000", "0x10", "")],
+        *[
+            (INTEGER, text, "an integer")
+            for text in ("2.5", "1,000", "1.000", "1_000", "0x10", "", "02134")
+        ],
         *[(NUMBER, text, "a number") for text in ("1,5", "NaN", "inf", "$5", "5%", "5 kg")],
         (INTEGER, None, "not null"),
         (INTEGER, [1, 2], "not an array"),
@@ -93,6 +96,7 @@ def test_a_value_with_one_reading_is_repaired(schema, sent, expected):
         ],
         (DATE, "2024-01-15T23:00:00-05:00", "YYYY-MM-DD"),
         *[(array(STRING), text, "an array") for text in ("a, b", '["a", "b', "", None)],
+        (array({"type": "object"}), {"0": {}, "1": {}}, "an array"),
         (array(array(INTEGER)), 5, "an array"),
         (either(INTEGER, {"type": "null"}), "x", "an integer or null"),
         ({"type": "integer", "maximum": 5}, "6", "maximum of 5"),
@@ -133,6 +137,22 @@ def test_a_key_is_respelt_only_for_the_one_field_that_is_missing():
     assert send(tool, {"orderId": "A"}).args == {"order_id": "A"}
     assert refusal(tool, {"orderId": "A", "order_id": "B"}).fields == ("orderId",)
     assert refusal(tool, {"orderId": "A", "OrderID": "B"}).fields == ("orderId", "OrderID")
+
+
+def test_a_field_that_an_open_schema_allows_keeps_its_spelling():
+    tool = schema_tool(closed=False, city=STRING, n=INTEGER)
+    assert send(tool, {"City": "x", "n": "1"}).args == {"City": "x", "n": 1}
+
+
+def test_an_optional_field_is_left_out_only_where_nothing_else_can_be_meant():
+    tool = schema_tool(n=INTEGER, notify={"enum": ["email", "sms"], "default": "email"})
+    assert send(tool, {"n": "null", "notify": None, "": ""}).args == {}
+    assert refusal(tool, {"notify": "None"}).fields == ("notify",)
+
+
+def test_a_schema_can_declare_secrets():
+    tool = schema_tool(pin={"type": "string", "writeOnly": True}, user=STRING)
+    assert send(tool, {"pin": 1234, "user": "ann"}).secrets == ("1234",)
 
 
 def test_a_wrapper_is_kept_when_it_could_be_meant():

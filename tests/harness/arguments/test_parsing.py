@@ -55,6 +55,7 @@ ROOM = schema_tool(["room"], room={"type": "integer"})
         '{"parameters": "{\\"room\\": 4}"}',
         '{"args": {"input": {"room": 4}}}',
         '{"book_room": {"room": 4}}',
+        '{"type": "object", "properties": {"room": 4}}',
         '{"name": "book_room", "arguments": {"room": 4}}',
         '{"type": "function", "function": {"name": "book_room", "arguments": "{\\"room\\": 4}"}}',
     ],

@@ -4,10 +4,12 @@ import dataclasses
 import datetime as dt
 import enum
 import functools
+import itertools
 import uuid
+from collections.abc import Awaitable, Iterable
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import pytest
 from pydantic import (
@@ -33,6 +35,19 @@ from tests.harness.arguments.calls import refusal, send
 class Unit(enum.Enum):
     CELSIUS = "celsius"
     KELVIN = "kelvin"
+
+
+class Scale(enum.Enum):
+    CELSIUS = "celsius"
+
+    @classmethod
+    def _missing_(cls, value):
+        return cls.CELSIUS if value == "摄氏度" else None
+
+
+class Size(NamedTuple):
+    width: int
+    height: int = 1
 
 
 class Line(BaseModel):
@@ -111,6 +126,7 @@ Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
         (Unit, "kelvin", Unit.KELVIN),
         (tuple[int, str], [1, "a"], (1, "a")),
         (set[int], [3, 1], {1, 3}),
+        (Size, [2], Size(2)),
         (set[Decimal], [1.50, "2.0"], {Decimal("1.5"), Decimal(2)}),
         (dict[int, str], {"1": "a"}, {1: "a"}),
         (dict[str, Any], {"a": [None, 1.5]}, {"a": [None, 1.5]}),
@@ -139,6 +155,7 @@ def test_the_body_gets_its_types_and_the_step_keeps_what_was_sent(annotation, se
     [
         (int, "14", 14),
         (Unit, "KELVIN", "kelvin"),
+        (Scale, "摄氏度", "celsius"),
         (Literal[1, 2], "2", 2),
         (dt.date | None, "2024/01/15", "2024-01-15"),
         (list[Line], '[{"sku": "K", "qty": "2"}]', [{"sku": "K", "qty": 2}]),
@@ -182,6 +199,11 @@ def test_money_keeps_every_digit():
     assert send(taking(Any), raw).kwargs == {"it": 12345678901234567.89}
     assert send(taking(int), '{"it": 9007199254740993.0}').kwargs == {"it": 9007199254740993}
     assert refusal(taking(int), '{"it": 9007199254740993.5}').fields == ("it",)
+
+
+def test_an_iterator_is_not_used_up():
+    assert list(send(taking(Iterable[int]), {"it": [1, 2]}).kwargs["it"]) == [1, 2]
+    assert refusal(taking(list[int]), {"it": itertools.count()}).fields == ("it",)
 
 
 def test_python_objects_can_be_sent_in_a_dict():
@@ -403,6 +425,7 @@ def test_what_a_partial_fixes_is_out_of_the_models_reach():
         (int, 5, True, ()),
         (float, 5, None, ()),
         (None, None, 0, ()),
+        (Awaitable[int], 5, None, ()),
         (list[int], (1, 2), [1, "2"], ("[1]",)),
         (Line, {"sku": "K", "price": Decimal(1)}, {"qty": 1}, ("sku",)),
         (Line | None, Line(sku="K"), "K", ()),
