@@ -69,16 +69,24 @@ class TypedSignature(Signature):
             # The schema has been strict already, and a strict model would refuse a date as text.
             kwargs = self._validate(kwargs, strict=False, extra=self._extra, by_name=True)
         except ValidationError as error:
-            raise Invalid(*problems(error, args, hide_values=self.has_secrets)) from None
+            found = problems(error, args, hide_values=self.has_secrets)
+            # The schema says what to send. pydantic says only that "input is too short".
+            plainer = {problem.path: problem for problem in self._misfits(args)}
+            raise Invalid(
+                *(plainer.get(p.path, p) if p.text.startswith("must") else p for p in found)
+            ) from None
         except Exception as error:  # a normaliser that expected text, say, and got a number
-            found = self._exact.problems(args) if self._normalises else []
             crash = Problem((), f"could not be read ({type(error).__name__} in a validator)")
-            raise Invalid(*found or [crash]) from error
+            raise Invalid(*self._misfits(args) or [crash]) from error
         if not self._normalises and kwargs == args:
             return Arguments(kwargs, args)
         result = Normalised(kwargs, args, self.described)
         repairs = worded(result.repairs) if result.repairs else ()
         return Arguments(kwargs, result.args, repairs, result.secrets)
+
+    def _misfits(self, args: dict[str, Any]) -> list[Problem]:
+        """What the schema let through for the sake of a normaliser."""
+        return self._exact.problems(args) if self._normalises else []
 
     def _json_schema(self, generator: type[Published]) -> dict[str, Any]:
         document = self._adapter.json_schema(by_alias=False, schema_generator=generator)

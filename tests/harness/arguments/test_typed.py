@@ -311,7 +311,8 @@ def test_a_normaliser_opens_no_door_to_guesses_or_crashes():
         (Line, {"sku": "K", "z": 1}),
     ]:
         assert refusal(taking(Annotated[kind, BeforeValidator(lambda v: v)]), {"it": sent}).fields
-    assert "day must be a real date" in str(refusal(weather, {"city": "x", "day": 20240115}))
+    for day in (20240115, "03/04/24"):
+        assert "day must be a real date" in str(refusal(weather, {"city": "x", "day": day}))
     assert refusal(weather, {"city": "x", "location": "y"}).category == "invalid_params"
     assert refusal(weather, {}).fields == ("city",)
 
