@@ -11,7 +11,9 @@ from pytest_ratchet.baseline.masks.placeholders import displayed
 from pytest_ratchet.baseline.model import Baseline, Verdict
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.once import Once
+from pytest_ratchet.baseline.pairing import likeness
 from pytest_ratchet.baseline.repeated import Repeated
+from pytest_ratchet.baseline.runs import Runs
 from pytest_ratchet.baseline.settings import Settings
 from pytest_ratchet.baseline.standard import Standard
 from pytest_ratchet.baseline.trials import Rate
@@ -88,14 +90,7 @@ class Check:
         """Each run's name, locked steps and present steps. Some baselines hold only the writes."""
         locks, runs = self._old.locks if self._old else {}, self._runs.shown.runs
         names = [name.removeprefix("writes:") for name in locks if name.startswith("writes:")]
-        return [
-            (
-                name,
-                _locked_steps(locks, name),
-                [displayed(call.shown) for call in runs[name].calls()] if name in runs else [],
-            )
-            for name in dict.fromkeys([*runs, *names])
-        ]
+        return [(name, *_sides(locks, runs, name)) for name in dict.fromkeys([*runs, *names])]
 
 
 def _measures(locks: Locks) -> Iterator[tuple[str, float]]:
@@ -109,8 +104,13 @@ def _measures(locks: Locks) -> Iterator[tuple[str, float]]:
                 yield f"{budget} (run {subject})" if several else budget, ends(used)[1]
 
 
-def _locked_steps(locks: Locks, run: str) -> list[Json]:
-    steps, writes = locks.get(f"steps:{run}"), locks.get(f"writes:{run}")
-    if steps and isinstance(steps.value, list):
-        return flattened(steps.value)[0]
-    return [write | {"effect": "write"} for write in writes.value] if writes else []
+def _sides(locks: Locks, runs: Runs, name: str) -> tuple[list[Json], list[Json]]:
+    turns = runs[name].turns if name in runs else []
+    calls = [call for turn in turns for call in sorted(turn, key=lambda c: likeness(c.shown))]
+    steps, writes = locks.get(f"steps:{name}"), locks.get(f"writes:{name}")
+    if writes and not (steps and isinstance(steps.value, list)):
+        old = [write | {"effect": "write"} for write in writes.value]
+        new = [call.essence | {"effect": "write"} if call.wrote else call.shown for call in calls]
+    else:
+        old, new = flattened(steps.value)[0] if steps else [], [call.shown for call in calls]
+    return old, displayed(new)

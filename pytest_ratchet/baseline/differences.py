@@ -20,7 +20,7 @@ from pytest_ratchet.baseline.masks.placeholders import (
 )
 from pytest_ratchet.baseline.runs import Run
 from pytest_ratchet.baseline.wording import ABSENT
-from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace.canonical import Json, encode
 
 _ONE_WORD = re.compile(rf"\S+|{TIME}|<[^<>]*>")
 
@@ -66,21 +66,26 @@ class Difference(NamedTuple):
 
 def differences(old: Json, new: Json, terms: Terms, path: Path = ()) -> Iterator[Difference]:
     """Each place at which *new* is not what *old* allows."""
+    if _equal(old, new):
+        return
     if has_placeholder(old):
         if not _allows(old, new, terms):
             yield Difference(path, old, new)
     elif isinstance(old, list) and isinstance(new, list):
         yield from _items(old, new, terms, path)
     elif is_scalar(old) or is_scalar(new) or type(new) is Ignored or _one_is_a_list(old, new):
-        if old != new or isinstance(old, bool) != isinstance(new, bool):
-            yield Difference(path, old, new)
+        yield Difference(path, old, new)
     else:
         yield from _fields(old, new, terms, path)
 
 
 def fits(old: Json, new: Json, terms: Terms) -> bool:
     """Whether *old* allows *new*. Nothing is learnt about placeholders."""
-    return next(differences(old, new, terms.tentative()), None) is None
+    return _equal(old, new) or next(differences(old, new, terms.tentative()), None) is None
+
+
+def _equal(old: Json, new: Json) -> bool:
+    return bool(old == new) and (isinstance(old, str) or encode(old) == encode(new))
 
 
 def _one_is_a_list(old: Json, new: Json) -> bool:
@@ -132,7 +137,7 @@ def _allows(old: str, new: Json, terms: Terms) -> bool:
     if old == ANY:
         return True
     if not terms.observed and not (terms.unmasked and "<ignored" in old):
-        return bool(old == new)
+        return False
     if new == ANY:
         return False
     if old == IGNORED:

@@ -1,9 +1,8 @@
 """Which step of a run is which step of a lock."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from pytest_ratchet.baseline.differences import Difference, Terms, differences, fits
 from pytest_ratchet.baseline.masks.placeholders import (
@@ -14,51 +13,58 @@ from pytest_ratchet.baseline.masks.placeholders import (
 )
 from pytest_ratchet.trace.canonical import Json, encode
 
-# So many steps are tried against one another at most, which keeps a long trace near linear.
-_ATTEMPTS = 20_000
+# Trying each step against every other would be quadratic, so the search has an allowance.
+_ATTEMPTS = 50_000
+# Once a step has no match the verdict is known, and searching on only improves the wording.
+_ATTEMPTS_FOR_WORDING = 1_000
 
 
-class Pairs(NamedTuple):
+class Pairs:
     """Two lists of steps, matched up by their indexes."""
 
-    new_of: dict[int, int]
-    found: dict[int, list[Difference]]
-    """For each old step that has a fellow, how the two differ."""
-    extra: list[int]
+    def __init__(self, old: Sequence[Json], new: Sequence[Json], terms: Terms) -> None:
+        self.new_of: dict[int, int] = {}
+        self.found: dict[int, list[Difference]] = {}
+        """For each old step that has a fellow, how the two differ."""
+        self.extra: list[int] = []
+        self._old, self._new, self._terms = old, new, terms
+        self._attempts = _ATTEMPTS
+
+    def take(self, index: int, waiting: deque[int]) -> None:
+        """Pair an old step with the first waiting step that fits, or else with the closest."""
+        old, chosen = self._old[index], waiting[0]
+        if len(waiting) > 1 and self._attempts > 0:
+            tried = []
+            for chosen in islice(waiting, self._attempts):
+                if fits(old, self._new[chosen], self._terms):
+                    break
+                tried.append(chosen)
+            else:
+                self._attempts = min(self._attempts, _ATTEMPTS_FOR_WORDING)
+                chosen = min(tried[:50], key=lambda n: _distance(old, self._new[n], self._terms))
+            self._attempts -= len(tried)
+        waiting.remove(chosen)
+        self.new_of[index] = chosen
+        self.found[index] = list(differences(old, self._new[chosen], self._terms))
 
 
 def pair(old: Sequence[Json], new: Sequence[Json], terms: Terms) -> Pairs:
-    """Pair steps by tool and arguments, then what is left by tool, each with the first to fit."""
-    pairs = Pairs({}, {}, [])
-    reach = max(4, _ATTEMPTS // max(len(old), 1))
-
-    def take(index: int, waiting: dict[int, None], closest: bool) -> None:
-        chosen = next(iter(waiting))
-        if len(waiting) > 1:
-            near = list(islice(waiting, reach))
-            fitting = next((n for n in near if fits(old[index], new[n], terms)), None)
-            if fitting is not None:
-                chosen = fitting
-            elif closest:
-                chosen = min(near, key=lambda n: _distance(old[index], new[n], terms))
-        del waiting[chosen]
-        pairs.new_of[index] = chosen
-        pairs.found[index] = list(differences(old[index], new[chosen], terms))
-
-    by_call: defaultdict[bytes, dict[int, None]] = defaultdict(dict)
+    """Pair steps by tool and arguments, and then what is left by tool."""
+    pairs = Pairs(old, new, terms)
+    by_call: defaultdict[bytes, deque[int]] = defaultdict(deque)
     for index, call in enumerate(new):
-        by_call[likeness(call)][index] = None
+        by_call[likeness(call)].append(index)
     for index, call in enumerate(old):
         if waiting := next(filter(None, map(by_call.get, _likenesses(call, terms))), None):
-            take(index, waiting, closest=False)
+            pairs.take(index, waiting)
 
-    by_tool: defaultdict[str, dict[int, None]] = defaultdict(dict)
+    by_tool: defaultdict[str, deque[int]] = defaultdict(deque)
     for index in sorted(index for waiting in by_call.values() for index in waiting):
-        by_tool[new[index]["tool"]][index] = None
+        by_tool[new[index]["tool"]].append(index)
     for index, call in enumerate(old):
         if index not in pairs.new_of and (waiting := by_tool.get(call["tool"])):
-            take(index, waiting, closest=True)
-    pairs.extra.extend(sorted(index for waiting in by_tool.values() for index in waiting))
+            pairs.take(index, waiting)
+    pairs.extra = sorted(index for waiting in by_tool.values() for index in waiting)
     return pairs
 
 
@@ -74,6 +80,8 @@ def _likenesses(call: Json, terms: Terms) -> Iterator[bytes]:
 
 
 def _bare(data: Json, terms: Terms | None) -> Json:
+    if type(data) is int:
+        return str(data)
     if isinstance(data, list):
         return [_bare(item, terms) for item in data]
     if terms and has_placeholder(data):

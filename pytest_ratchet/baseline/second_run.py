@@ -63,7 +63,8 @@ def _require_same(first: Json, second: Json, what: str) -> None:
 
 def _run(numbering: Numbering, first: Run, second: Run, prefix: str) -> Run:
     _require_same(_outline(first), _outline(second), "its steps")
-    _require_same(*(sorted(e["name"] for e in run.events) for run in (first, second)), "its events")
+    events = [sorted(event["name"] for event in run.events) for run in (first, second)]
+    _require_same(events[0], events[1], "its events")
     calls: Counter[str] = Counter()
     turns = [
         list(_turn(numbering, ours, theirs, calls, prefix))

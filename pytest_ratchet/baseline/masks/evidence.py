@@ -2,13 +2,14 @@
 
 import datetime as dt
 import re
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from pytest_ratchet.baseline.masks.placeholders import TIME, Ignored, escaped, map_scalars
 from pytest_ratchet.baseline.traces import turns_of
-from pytest_ratchet.trace.canonical import Json, tag_of
+from pytest_ratchet.trace.canonical import Json, encode, tag_of
 from pytest_ratchet.trace.model import MemoryWrite, Trace
 
 NOW = "<now>"
@@ -18,7 +19,7 @@ _TIMES = re.compile(
     r"|(?P<mail>[A-Z][a-z]{2}, \d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4}))"
     r"|(?P<epoch>(?<![^\W_])(?<!\d\.)\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?![^\W_]))"
 )
-_MAY_HOLD_TIME = re.compile(r"\d:\d\d|\d{8}")
+_DAY = 86_400
 _OWN_ID = re.compile(r"[0-9a-f]{64}|run[_-][0-9a-f]{16,}")
 
 
@@ -29,6 +30,17 @@ class Evidence:
         self._started, self._ended = started, ended
         self._temp = sorted({form for path in temp for form in (path, PurePath(path).as_posix())})
         self._own: dict[str, str] = {}
+        # Any spelling of a time in the test has its year in it, or its first digits in seconds.
+        first, last = int(started) - _DAY, int(ended) + _DAY
+        self._clues = (
+            [
+                *(str(year) for year in range(time.gmtime(first)[0], time.gmtime(last)[0] + 1)),
+                *(str(digits) for digits in range(first // 10**6, last // 10**6 + 1)),
+            ]
+            if ended
+            else []
+        )
+        self._any_clue = ["<", *self._clues, *(PurePath(folder).name for folder in temp)]
 
     def learn(self, run: str, trace: Trace) -> None:
         """Note a run's id and its steps' hashes. An id that the user chose is data, and stays."""
@@ -49,7 +61,10 @@ class Evidence:
 
     def mask(self, data: Json) -> Json:
         """A copy of a canonical value, masked."""
-        return map_scalars(data, self._scalar)
+        text = data if isinstance(data, str) else encode(data).decode()
+        if any(clue in text for clue in self._any_clue) or (self._own and _OWN_ID.search(text)):
+            return map_scalars(data, self._scalar)
+        return data
 
     def _scalar(self, data: Json) -> Json:
         if isinstance(data, str):
@@ -72,7 +87,7 @@ class Evidence:
                 text = re.sub(rf"{re.escape(folder)}(?:[/\\][\w.-]*\w|\b)", "<tmp>", text)
         if self._own and len(text) >= 20:
             text = _OWN_ID.sub(lambda found: self._own.get(found[0], found[0]), text)
-        return _TIMES.sub(self._time, text) if _MAY_HOLD_TIME.search(text) else text
+        return _TIMES.sub(self._time, text) if any(clue in text for clue in self._clues) else text
 
     def _time(self, found: re.Match[str]) -> str:
         text = found[0]
