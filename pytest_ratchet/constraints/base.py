@@ -165,6 +165,11 @@ class Constraint:
         """The structural hash of its kind, rule and context. Equal constraints share it."""
         return self.hash_without()
 
+    @cached_property
+    def family(self) -> str:
+        """The hash that a learned constraint keeps as its stage and features widen."""
+        return self.hash_without("stage", "features") if self.stage or self.features else self.id
+
     def hash_without(self, *fields: str) -> str:
         """The structural hash, with *fields* left out."""
         left_out = ("priority", "reason", *fields)

@@ -41,7 +41,7 @@ class Checker(Rulings):
         super().__init__(book, context, Past(book.outages))
         self._emit, self._learner, self._explorer = emit, learner, explorer
         self._explored: dict[Call, list[Constraint]] = {}
-        self._hits: list[tuple[Constraint, Outcome, Step]] = []
+        self._hits: dict[tuple[str, Outcome], tuple[Constraint, Outcome, Step]] = {}
         self._eventful = False
 
     @property
@@ -97,12 +97,12 @@ class Checker(Rulings):
     def after(self, step: Step, call: Call | None = None) -> None:
         """Take in a new step. *call* is None if the step failed before it was checked."""
         self.past.add(step)
-        if step.error:
-            self._eventful |= call is not None
+        if step.error and step.attempts:
+            self._eventful = True
         if call is not None:
             if self._explored and (doubted := self._explored.pop(call, None)):
                 outcome = Outcome.WORKED if step.ok else Outcome.FAILED
-                self._hits += [(c, outcome, step) for c in doubted if step.ok or c.explains(step)]
+                self._hit((c for c in doubted if step.ok or c.explains(step)), outcome, step)
             self.abandon(call)
 
     def abandon(self, call: Call) -> None:
@@ -133,7 +133,7 @@ class Checker(Rulings):
 
             def lesson() -> Lesson:
                 trace = get_trace()
-                return Lesson(trace, [Hit(*hit, trace) for hit in self._hits])
+                return Lesson(trace, [Hit(*hit, trace) for hit in self._hits.values()])
 
             self._learner.later(lesson, linger=not hurried())
 
@@ -143,8 +143,12 @@ class Checker(Rulings):
         return call.block and call.block.message
 
     def _blocks(self, call: Call, fired: list[tuple[Constraint, str]], idempotent: bool) -> bool:
-        disproved = {each.id for each, outcome, _ in self._hits if outcome is Outcome.WORKED}
-        hard = [(c, advice) for c, advice in fired if c.status == "hard" and c.id not in disproved]
+        hard = [
+            (each, advice)
+            for each, advice in fired
+            if each.status == "hard"
+            and not (each.learned and (each.id, Outcome.WORKED) in self._hits)
+        ]
         explorer = self._explorer if hard and all(each.learned for each, _ in hard) else None
         if explorer and explorer.lets_past(call, idempotent=idempotent):
             self._explored[call] = [each for each, _ in hard]
@@ -153,11 +157,14 @@ class Checker(Rulings):
             unavailable = all(isinstance(each, Breaker) for each, _ in hard)
             call.block = Block(_message(*hard[0]), unavailable)
             blocked = Step(call.tool, effect=call.effect)
-            self._hits += [(each, Outcome.BLOCKED, blocked) for each, _ in hard if each.learned]
+            self._hit((each for each, _ in hard if each.learned), Outcome.BLOCKED, blocked)
             self._report(call, hard, "blocked")
         elif not self._book.test:  # events are locked, and what is soft must not fail a test
             self._report(call, fired, "warned")
         return call.block is not None
+
+    def _hit(self, constraints: Iterable[Constraint], outcome: Outcome, step: Step) -> None:
+        self._hits |= {(each.id, outcome): (each, outcome, step) for each in constraints}
 
     def _report(self, call: Call, fired: list[tuple[Constraint, str]], outcome: str) -> None:
         first = fired[0][0]

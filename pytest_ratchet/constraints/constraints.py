@@ -26,6 +26,7 @@ from pytest_ratchet.constraints.rulings import Rulings
 from pytest_ratchet.constraints.shelf import key_for, merged
 from pytest_ratchet.store import Store
 from pytest_ratchet.trace import Trace, capture
+from pytest_ratchet.trace.canonical import Json
 
 Source: TypeAlias = Constraint | FilePath
 
@@ -54,6 +55,7 @@ class Constraints:
         """Put constraints, or JSON Lines files of them, in force for this harness."""
         found = _gathered(sources)
         self._given.add(found)
+        self._usual_locks: list[tuple[str, str, Json]] = []
         if self._current:
             self._current[0].forget()
         if any(each.partner or each.limits for each in found):
@@ -142,7 +144,7 @@ class Constraints:
         book.refresh()
         if book.test and not book.described:
             book.described = True
-            book.test.shared.extend(describe(self))
+            book.test.shared.extend(self._locks(book))
         context = Context(task, input, self._features)
         if self._learns and not book.test:
             checker = Checker(book, context, emit, learner, self._explorer)
@@ -153,6 +155,13 @@ class Constraints:
         elif input is not None:
             checker.note(input)
         return checker
+
+    def _locks(self, book: Book) -> list[tuple[str, str, Json]]:
+        if book.shelf.revision() is not None:
+            return describe(self)
+        # Nearly every test has an empty store, and so the same locks.
+        self._usual_locks = self._usual_locks or describe(self)
+        return self._usual_locks
 
     def _on(self, store: Store) -> tuple[Book, Learner]:
         current = self._current

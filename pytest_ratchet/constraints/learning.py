@@ -5,6 +5,7 @@ import json
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from pytest_ratchet.constraints.base import Constraint, Failure
@@ -21,7 +22,7 @@ from pytest_ratchet.trace.secrets import Redactor
 
 SAMPLE = 50
 """How many runs suggest and sift new constraints. Hardening looks at many more."""
-_EXAMPLES = 5
+_EXAMPLES, _FAILURES_A_RUN = 5, 50
 _MOST_HARM, _LEAST_FORETOLD = 0.2, 0.3
 _NEW = Evidence(status="dormant")
 
@@ -84,10 +85,9 @@ def _error_kind(step: Step) -> str:
 
 def _failures(trace: Trace) -> Iterator[tuple[Call, Step, Past]]:
     past = Past({})
-    for _, call, step in walk(trace, past):
-        # A call that never reached its tool was stopped already, and its name may be invented.
-        if not step.ok and step.attempts:
-            yield call, step, past
+    # A call that never reached its tool was stopped already, and its name may be invented.
+    failed = ((c, step, past) for _, c, step in walk(trace, past) if step.error and step.attempts)
+    return islice(failed, _FAILURES_A_RUN)
 
 
 def _examples(traces: Iterable[Trace]) -> dict[str, list[Sequence[Step]]]:

@@ -14,6 +14,7 @@ from pytest_ratchet.trace.text import plain
 
 _WORD = re.compile(r"\w+(?:[-.@+/:]+\w+)*", re.ASCII)
 _NUMBER = re.compile(r"(?<![a-z0-9_.])(?:\d{1,3}(?:,\d{3})+|\d{1,40})(?:\.\d{1,40})?(?![0-9])")
+_SEPARATORS = re.compile(r"[\W_]+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LONGEST_RESPELLED = 100
@@ -30,7 +31,8 @@ class Mentions(View):
         self._texts: list[str] = []
         self.words: set[str] = set()
         self._numbers: set[Decimal] = set()
-        self._numbered = 0
+        self._squeezed = bytearray()
+        self._indexed = 0
 
     def hear(self, content: Any) -> None:
         self.heard = True
@@ -50,11 +52,14 @@ class Mentions(View):
         text = str(value).casefold().strip()
         if isinstance(value, bool) or not text or text in self.words:
             return True
+        self._index()
         number = number_in(text)
-        if number is not None and abs(number) in self._all_numbers():
+        if number is not None and abs(number) in self._numbers:
             return True
         # 12.50 is not 1250, but a long series of digits is often written in groups.
         if number is not None and not (text.lstrip("+").isdigit() and len(text) > 6):
+            return False
+        if _squeezed(text) not in self._squeezed and not _DATE.fullmatch(text):
             return False
         if len(text) > _LONGEST_RESPELLED:
             return any(text in said for said in self._texts)
@@ -67,15 +72,22 @@ class Mentions(View):
         self._texts.append(text)
         self.words.update(_WORD.findall(text))
 
-    def _all_numbers(self) -> set[Decimal]:
-        for text in self._texts[self._numbered :]:
+    def _index(self) -> None:
+        for text in self._texts[self._indexed :]:
             self._numbers.update(Decimal(n.replace(",", "")) for n in _NUMBER.findall(text))
-        self._numbered = len(self._texts)
-        return self._numbers
+            self._squeezed += _squeezed(text)
+        self._indexed = len(self._texts)
+
+
+def _squeezed(text: str) -> bytes:
+    """Letters and digits alone. Searching these rules most invented values out at once."""
+    return _SEPARATORS.sub("", text).encode()
 
 
 def _text(data: Json) -> str:
     """Keys count as well as values, since results are often keyed by id."""
+    if isinstance(data, str):
+        return data.casefold()
     parts: list[str] = []
     waiting = [plain(data, reveal=True)]
     while waiting:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeAlias
 
@@ -21,7 +22,7 @@ def key_for(constraint: Constraint) -> str:
     """Where a constraint is filed. A learned one stays there as its stage and features widen."""
     slot = _slot(constraint.watches, constraint.task)
     if constraint.learned:
-        return f"{slot}learned/{constraint.hash_without('stage', 'features')}"
+        return f"{slot}learned/{constraint.family}"
     return f"{slot}declared/{constraint.id}"
 
 
@@ -61,10 +62,11 @@ class Shelf:
 
 def merged(constraints: Iterable[Constraint]) -> list[Constraint]:
     """One of each set of equal constraints, by priority and then recency, in any load order."""
-    best: dict[str, Constraint] = {}
-    for each in sorted(constraints, key=_standing):
-        best[each.hash_without("stage", "features") + "?" if each.learned else each.id] = each
-    kept = (each for each in best.values() if not (each.learned and each.id in best))
+    equals: defaultdict[tuple[bool, str], list[Constraint]] = defaultdict(list)
+    for each in constraints:
+        equals[each.learned, each.family if each.learned else each.id].append(each)
+    best = (max(same, key=_standing) if same[1:] else same[0] for same in equals.values())
+    kept = (each for each in best if not (each.learned and (False, each.id) in equals))
     return sorted(kept, key=lambda each: (-each.priority, -born(each), each.id))
 
 

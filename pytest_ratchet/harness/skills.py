@@ -14,7 +14,7 @@ from pytest_ratchet.harness.run import Run
 from pytest_ratchet.harness.threads import await_from_sync
 from pytest_ratchet.harness.tools import Tool
 from pytest_ratchet.harness.tools.export import Format
-from pytest_ratchet.harness.waits import Life, adrive, drive
+from pytest_ratchet.harness.waits import Commit, Life, adrive, drive
 from pytest_ratchet.trace import Category, StepError
 from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.text import as_text
@@ -87,7 +87,8 @@ class Router:
             arguments = _arguments(skill, raw, or_none=registered is None)
             args = run.redactor(*arguments.secrets).value(canonical(arguments.args))
             run.emit(JUMP_EVENT, skill=skill.name, asked=asked, args=args)
-            yield run.recorder.commit(run.recorder.flush)
+            if run.recorder.queued:
+                yield Commit(run.recorder.flush)
             return Jump(skill.name, skill.check_result((yield _Body(skill, arguments.kwargs))))
         except ToolError as error:
             run.emit(FAILED_EVENT, asked=asked, category=error.category)

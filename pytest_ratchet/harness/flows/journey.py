@@ -74,7 +74,7 @@ class Journey:
         return not self._stage.edges
 
     def go(self, target: str | None = None) -> Move:
-        """Move to *target*, or its alternative. With no target, take the first edge that is open."""
+        """Move to *target*, or its alternative. With none, take the first edge that is open."""
         __tracebackhide__ = True
         with self._run.lock:
             self._run.check_open()
@@ -151,9 +151,9 @@ class Journey:
         self._run.emit(ESCALATION_EVENT, stage=self.stage)
         answer = self._escalate and self._escalate(Escalation(self._run, self.stage, failures))
         given = answer if isinstance(answer, Iterable) else [answer]
-        if new := self._new(each for each in given if isinstance(each, Constraint)):
-            return new
-        self._run.stop(f"The flow needs a person: it has nothing new to try in {self.stage}.")
+        if not (new := self._new(each for each in given if isinstance(each, Constraint))):
+            self._run.stop(f"The flow needs a person: it has nothing new to try in {self.stage}.")
+        return new
 
     def _new(self, constraints: Iterable[Constraint]) -> list[Constraint]:
         declared = {each.id: each.but(evidence=None) for each in constraints}
