@@ -2,13 +2,16 @@
 
 import argparse
 import dataclasses
-import sys
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from pytest_ratchet.atomic import write_bytes
-from pytest_ratchet.cli._output import add_json_option, print_json, print_table
+from pytest_ratchet.cli._output import (
+    add_html_option,
+    add_json_option,
+    print_json,
+    print_table,
+    write_page,
+)
 from pytest_ratchet.cli._store import add_store_option, existing_store, find_run, status_of, when
 from pytest_ratchet.cli.resolve import print_doubts, redacted_doubts
 from pytest_ratchet.errors import RatchetError
@@ -26,9 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_id", metavar="RUN", help="a run's id, or the start of it")
     add_store_option(parser)
     add_json_option(parser)
-    parser.add_argument(
-        "--html", nargs="?", const="-", metavar="FILE", help="write a timeline to FILE, or print it"
-    )
+    add_html_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,12 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if args.html:
         from pytest_ratchet.report.html import run_page
 
-        page = run_page(trace, status=status, causes=why).encode()
-        if args.html == "-":
-            sys.stdout.buffer.write(page)
-        else:
-            write_bytes(Path(args.html), page)
-            print(f"wrote {printable(args.html)}")
+        write_page(args.html, run_page(trace, status=status, causes=why))
     elif args.json:
         print_json(plain(_as_data(history, status, trace, why, redactor)))
     else:

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from pytest_ratchet.store.appends import enlist
@@ -15,7 +16,7 @@ from pytest_ratchet.store.tables import T, Tables
 
 
 class InMemory:
-    """Lists and dicts under one lock. Only an insert can fail, so only inserts are undone."""
+    """Lists and dicts under one lock. Work that fails has its inserts and puts undone."""
 
     name = ":memory:"
     blocking = False
@@ -25,7 +26,7 @@ class InMemory:
         self._names: list[str] = []
         self._values: dict[tuple[str, bytes], bytes] = {}
         self._keys: defaultdict[str, list[bytes]] = defaultdict(list)
-        self._inserted: list[str] = []
+        self._undo: list[Callable[[], object]] = []
         self._unlisted: list[tuple[Record, Mapping[str, Any]]] = []
         self._lock = threading.RLock()
         pause_for_fork(self)
@@ -45,15 +46,15 @@ class InMemory:
 
     def write(self, work: Callable[[Tables], T], sync: bool) -> T:
         with self._lock:
-            inserted = self._inserted = []
+            undo = self._undo = []
             try:
                 return work(self)
             except BaseException:
-                for chain in inserted:
-                    self._chains[chain].pop()
-                    if not self._chains[chain]:
-                        del self._chains[chain]
+                for step in reversed(undo):
+                    step()
                 raise
+            finally:
+                undo.clear()
 
     def close(self) -> None:
         pass
@@ -75,16 +76,17 @@ class InMemory:
 
     def _catch_up(self) -> None:
         unlisted, self._unlisted = self._unlisted, []
+        undo, self._undo = self._undo, []  # these are committed, whatever the work at hand does
         for record, listing in unlisted:
             enlist(self, record, listing)
-            self._inserted.pop()  # it is committed, whatever becomes of the work at hand
+        self._undo = undo
 
     def insert(self, record: Record, previous: str) -> None:
         records = self._chains.setdefault(record.chain, [])
         if records and records[-1].hash != previous:
             raise Conflict(f"{record.chain} has moved on")
         records.append(record)
-        self._inserted.append(record.chain)
+        self._undo.append(records.pop if len(records) > 1 else partial(self._chains.pop, record[0]))
 
     def records(self, chain: str, start: int, limit: int, backwards: bool = False) -> list[Record]:
         if chain == CATALOG:
@@ -118,6 +120,10 @@ class InMemory:
         return self._values.get((space, key))
 
     def put(self, space: str, key: bytes, value: bytes | None) -> None:
+        self._undo.append(partial(self._set, space, key, self._values.get((space, key))))
+        self._set(space, key, value)
+
+    def _set(self, space: str, key: bytes, value: bytes | None) -> None:
         keys = self._keys[space]
         if value is not None:
             if (space, key) not in self._values:

@@ -57,8 +57,11 @@ class Journal(Writer):
             )
         if worker := history.holder(self.store):
             raise RunBusy(f"the run {show(self.run_id)} is open in {worker}")
+        self.head = history.head
+        if history.status == "open" and self.store.blocking and not self.is_at_head():
+            return self.load()
         if history.status != "new":
-            self.head, self._history = history.head, history
+            self._history = history
             self._summary, self._doubts = history.summary, set(history.doubts)
         return history
 

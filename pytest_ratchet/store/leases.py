@@ -66,9 +66,20 @@ def holder(store: Store, chain: str, opened: dict[str, Any]) -> str | None:
     return name if is_local else f"{name}, whose lease lapses in {left:.0f} s if it has died"
 
 
+def release_all(store: Store) -> None:
+    """Give up this process's claims in a store, as its death would."""
+    for lease in _leases():
+        if lease.store is store:
+            lease.release()
+
+
 def forget(tables: Tables, chain: str) -> None:
     """Delete the heartbeats of a run that closes."""
     tables.put(SPACE, chain.encode(), None)
+
+
+def _leases() -> list[Lease]:
+    return [lease for reference in _held.copy().values() if (lease := reference())]
 
 
 def _is_running(pid: int) -> bool:
@@ -104,8 +115,8 @@ def _beat_forever() -> None:
 def _beat() -> None:
     now = time.time()
     due: dict[Store, dict[str, float]] = {}
-    for reference in _held.copy().values():
-        if (lease := reference()) and lease.store.blocking and now - lease.since > HEARTBEAT:
+    for lease in _leases():
+        if lease.store.blocking and now - lease.since > HEARTBEAT:
             due.setdefault(lease.store, {})[lease.chain] = now
     for store, beats in due.items():
         with suppress(StoreError):  # the run's own next record reports an outage

@@ -17,6 +17,10 @@ Also: TypeAlias = Callable[[Tables], None]
 """More work for the commit of a record."""
 
 
+class _Undo(Exception):
+    pass
+
+
 class _Sent(NamedTuple):
     append: Append
     also: Also | None
@@ -65,6 +69,21 @@ class Writer:
             except Conflict:
                 self._catch_up()
                 return self._commit(_Sent(after(self.head, data), also, listing), sync)
+
+    def is_at_head(self) -> bool:
+        """Whether ``head`` is the last record, once a dead worker's last commit has arrived."""
+
+        def probe(tables: Tables) -> None:
+            insert(tables, after(self.head, {}))  # which waits for any insert in the same place
+            raise _Undo
+
+        try:
+            self._backend.write(probe, False)
+        except _Undo:
+            return True
+        except Conflict:
+            pass
+        return False
 
     def _commit(self, sent: _Sent, sync: bool) -> Record:
         try:

@@ -25,7 +25,7 @@ def postgres(pytestconfig):
             give_up = pytest.fail if os.environ.get("RATCHET_REQUIRE_SERVICES") else pytest.skip
             give_up("PostgreSQL is not installed")
         server = pytestconfig.stash[_SERVER] = PostgresServer(binaries)
-        pytestconfig.add_cleanup(server.remove)
+        pytestconfig.add_cleanup(server.close)
     return pytestconfig.stash[_SERVER]
 
 

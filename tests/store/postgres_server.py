@@ -40,7 +40,7 @@ class PostgresServer:
         """The mode ``immediate`` is a crash."""
         self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
-    def remove(self):
+    def close(self):
         self.stop("immediate")
         shutil.rmtree(self.folder)
 

@@ -73,11 +73,12 @@ def test_work_whose_second_record_conflicts_leaves_nothing(store):
 
     def both(tables):
         insert(tables, after(genesis("a"), {"n": 2}))
+        tables.put("s", b"k", b"1")
         insert(tables, after(genesis("b"), {"n": 3}))
 
     with pytest.raises(Conflict):
         store.backend.write(both, False)
-    assert store.head("a").seq == 0
+    assert (store.head("a").seq, store.get("s", "k")) == (0, None)
     assert list(store.chains()) == ["b"]
 
 

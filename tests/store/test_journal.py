@@ -92,6 +92,7 @@ def test_a_run_that_nothing_refers_to_any_more_is_free(store):
     assert Journal(store, "r").load().status == "open"
 
 
+@durable
 @pytest.mark.parametrize("arrived", [False, True])
 def test_a_run_goes_on_after_a_commit_was_interrupted(store, monkeypatch, arrived):
     journal, write = opened(store, "r"), store.backend.write

@@ -1,11 +1,13 @@
 import threading
+import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
 
-from pytest_ratchet.store import StoreError, audit, open_store, read_run
-from pytest_ratchet.store.chain import AUDIT
+from pytest_ratchet.store import Journal, StoreError, audit, open_store, read_run
+from pytest_ratchet.store.chain import AUDIT, following
 from pytest_ratchet.store.verify import verify
 from pytest_ratchet.trace import Step
 from tests.store.fixtures import on_postgres, opened, record_run, sql
@@ -91,3 +93,16 @@ def test_a_failure_says_why_and_never_shows_the_password(postgres, user, more, m
     with pytest.raises(StoreError, match=message) as caught:
         opened(open_store(postgres.address(user) + more))
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+@on_postgres
+def test_a_takeover_sees_the_commit_that_a_dead_worker_had_on_its_way(store, address):
+    head = opened(store, "r").head
+    last_word = following(head, b'{"kind":"note","text":"late"}')
+    with psycopg.connect(address) as dying, ThreadPoolExecutor(1) as pool:
+        dying.execute("INSERT INTO ratchet_records VALUES (%s, %s, %s, %s)", last_word)
+        loading = pool.submit(Journal(store, "r").load)
+        while not (loading.done() or sql(address, "SELECT 1 FROM pg_locks WHERE NOT granted")):
+            time.sleep(0.01)
+        dying.commit()
+        assert loading.result().head == last_word

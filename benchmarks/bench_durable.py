@@ -1,0 +1,183 @@
+"""Durable steps beside LangGraph and DBOS: 200-byte values, in runs of 20 steps."""
+
+import itertools
+import os
+import sqlite3
+import tempfile
+import tracemalloc
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, TypedDict
+
+from benchmarks.measure import Row, best_of, duration
+from pytest_ratchet import Harness, tool
+from pytest_ratchet.store import Journal, Store
+from pytest_ratchet.store.verify import verify
+from pytest_ratchet.trace import Step
+
+STEPS, THREADS = 20, 64
+LARGE = int(os.environ.get("RATCHET_BENCH_STEPS", 1_000_000))
+Agent = Callable[[], object]
+_numbers = itertools.count()
+
+
+def value() -> str:
+    return f"{next(_numbers):0200}"
+
+
+@tool(effect="read")
+def read(n: int) -> str:
+    return value()
+
+
+@tool
+def write(n: int) -> str:
+    return value()
+
+
+def ours(harness: Harness, name: str) -> Agent:
+    def agent() -> None:
+        with harness.run() as run:
+            for n in range(STEPS):
+                assert run.call(name, {"n": n}).ok
+            run.finish("done")
+
+    return agent
+
+
+class State(TypedDict):
+    value: str
+
+
+def langgraph(folder: Path, stack: ExitStack) -> Agent:
+    from langgraph.checkpoint.sqlite import SqliteSaver
+    from langgraph.graph import START, StateGraph
+
+    graph = StateGraph(State)
+    for before, name in itertools.pairwise([START, *map(str, range(STEPS))]):
+        graph.add_node(name, lambda state: {"value": value()})
+        graph.add_edge(before, name)
+    saver = stack.enter_context(SqliteSaver.from_conn_string(str(folder / "langgraph.db")))
+    app = graph.compile(checkpointer=saver)
+    return lambda: app.invoke(
+        {"value": ""}, {"configurable": {"thread_id": str(next(_numbers))}}, durability="sync"
+    )
+
+
+def dbos(folder: Path, stack: ExitStack) -> Agent:
+    from dbos import DBOS
+
+    with closing(sqlite3.connect(path := folder / "dbos.db")) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")  # twice as fast as its own default
+    DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{path}", "log_level": "ERROR"})
+    step = DBOS.step()(value)
+
+    @DBOS.workflow()
+    def agent() -> None:
+        for _ in range(STEPS):
+            step()
+
+    DBOS.launch()
+    stack.callback(DBOS.destroy)
+    return agent
+
+
+def floor(folder: Path, stack: ExitStack, synchronous: str) -> Agent:
+    """One bare SQLite commit for each step."""
+    connection = sqlite3.connect(folder / f"{synchronous}.db", isolation_level=None)
+    stack.callback(connection.close)
+    connection.executescript(
+        f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {synchronous}; CREATE TABLE t (v)"
+    )
+    return lambda: [connection.execute("INSERT INTO t VALUES (?)", [value()]) for _ in range(STEPS)]
+
+
+def per_step(rounds: int, runs: int, threads: int = 1, **agents: Agent) -> dict[str, float]:
+    with ThreadPoolExecutor(threads) as pool:
+        spread: Any = pool.map if threads > 1 else map
+        works = {
+            name: lambda agent=agent: list(spread(lambda _: agent(), range(runs)))
+            for name, agent in agents.items()
+        }
+        return {name: took / runs / STEPS for name, took in best_of(rounds, **works).items()}
+
+
+def fill(store: Store, steps: int) -> None:
+    """Runs of 20 steps, straight into the journal."""
+    for _ in range(steps // STEPS):
+        (journal := Journal(store)).open()
+        for n in range(STEPS):
+            journal.step(Step("read", {"n": n}, value(), effect="read"))
+        journal.close(ended=True)
+
+
+def verified(store: Store) -> tuple[int, int]:
+    tracemalloc.start()
+    found = verify(store)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert not found.problems
+    return found.records, peak
+
+
+def rows() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        folder = Path(name)
+
+        def harness(file: str) -> Harness:
+            return stack.enter_context(closing(Harness([read, write], store=folder / file)))
+
+        peers = {"LangGraph": langgraph(folder, stack), "DBOS": dbos(folder, stack)}
+        yield from beside_peers(harness("store.db"), peers, folder, stack)
+        yield from at_scale(harness("small.db"), harness("large.db"))
+
+
+def beside_peers(
+    harness: Harness, peers: dict[str, Agent], folder: Path, stack: ExitStack
+) -> Iterator[Row]:
+    agents = {name: ours(harness, name) for name in ("write", "read")}
+    floors = {
+        "write floor": floor(folder, stack, "FULL"),
+        "read floor": floor(folder, stack, "NORMAL"),
+    }
+    took = per_step(7, 15, **agents, **peers, **floors)
+    for name, syncs, goal in [("write", "1.05", "3x"), ("read", "0.05", "8x")]:
+        yield Row(
+            f"Durable {name} on SQLite ({syncs} syncs a step; LangGraph 2, DBOS 1)",
+            duration(took[name]),
+            ", ".join(f"{peer} {duration(took[peer])}" for peer in peers),
+            duration(took[f"{name} floor"]),
+            f"{min(took[peer] for peer in peers) / took[name]:.1f}x",
+            goal,
+        )
+    took = per_step(2, THREADS, THREADS, write=agents["write"], **peers)
+    yield Row(
+        f"Durable writes on {THREADS} threads (syncs are shared)",
+        f"{1 / took['write']:,.0f} steps/s",
+        ", ".join(f"{peer} {1 / took[peer]:,.0f} steps/s" for peer in peers),
+        ratio=f"{min(took[peer] for peer in peers) / took['write']:.1f}x",
+        goal="10x",
+    )
+
+
+def at_scale(small: Harness, large: Harness) -> Iterator[Row]:
+    fill(small.store, LARGE // 100)
+    fill(large.store, LARGE)
+    for name in ("write", "read"):
+        took = per_step(7, 15, small=ours(small, name), large=ours(large, name))
+        yield Row(
+            f"A {name} in a store of {LARGE:,} steps",
+            duration(took["large"]),
+            f"{duration(took['small'])} with {LARGE // 100:,}",
+            ratio=f"{took['large'] / took['small']:.2f} of the time",
+            goal="the same",
+        )
+    (few, small_peak), (many, large_peak) = verified(small.store), verified(large.store)
+    yield Row(
+        f"Peak memory of verify, {many:,} records",
+        f"{large_peak / 1e6:.1f} MB",
+        f"{small_peak / 1e6:.1f} MB with {few:,}",
+        goal="flat",
+    )
