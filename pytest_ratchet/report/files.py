@@ -8,10 +8,8 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.report.markdown import markdown
 from pytest_ratchet.report.model import Report
 from pytest_ratchet.report.redaction import redacted
-from pytest_ratchet.report.serial import dump_report, dump_result, load_report, load_result
+from pytest_ratchet.report.serial import dump_report, load_report
 from pytest_ratchet.trace.text import printable
-
-__all__ = ["check_path", "dump_result", "load_result", "read_report", "write_report"]
 
 
 def _html(report: Report) -> str:

@@ -30,7 +30,7 @@ def markdown(report: Report) -> str:
         facts.append(f"goals: {score}")
     if report.base:
         facts.append(f"gate against {_code(report.base)}")
-    mark = "❌" if report.failed else "⚠️" if report.waived else "✅"
+    mark = "❌" if report.failed else "✅" if report.results and not report.waived else "⚠️"
     head = f"## {mark} Ratchet: {wording.headline(report)}\n\n{' · '.join(facts)}\n"
     chapters = {title: groups for title, groups in _chapters(report) if groups}
     texts = dict.fromkeys(chapters, "")
@@ -76,14 +76,14 @@ def _plain(entries: Iterable[str]) -> list[_Group]:
 
 
 def _tagged(results: Iterable[Result]) -> list[_Group]:
-    groups = wording.by_tag(results)
-    return [
-        _Group(
-            _code(tag) if tag else "No tag" if len(groups) > 1 else "",
-            [_entry(result.id, wording.explanation(result)) for result in group],
-        )
-        for tag, group in groups.items()
-    ]
+    """A group for each set of tags, so that no test is told twice."""
+    groups: dict[str, list[str]] = {}
+    for result in results:
+        tags = ", ".join(_code(tag, 60) for tag in sorted(set(result.tags))[:_DETAILS])
+        groups.setdefault(tags, []).append(_entry(result.id, wording.explanation(result)))
+    untagged = groups.pop("", None)
+    tagged = [_Group(*group) for group in sorted(groups.items())]
+    return [*tagged, _Group("No tag" if tagged else "", untagged)] if untagged else tagged
 
 
 def _entry(name: str, details: Sequence[str]) -> str:

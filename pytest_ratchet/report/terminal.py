@@ -111,4 +111,5 @@ def _totals(report: Report) -> Iterator[Line]:
         text += f"; {wording.count(sum(r.written for r in report.results), 'baseline')} written"
     if report.base:
         text += f"; the gate against {report.base} {'failed' if report.failed else 'passed'}"
-    yield Line(text, "red" if report.failed else "yellow" if report.waived else "green")
+    clean = report.results and not report.waived
+    yield Line(text, "red" if report.failed else "green" if clean else "yellow")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pytest_ratchet.baseline.model import Verdict
+from pytest_ratchet.baseline.model import Change
 from pytest_ratchet.baseline.trials import Rate
 from pytest_ratchet.report.model import STATUSES, Report, Result
 
@@ -21,7 +21,10 @@ def clipped(text: str, limit: int = 300) -> str:
 
 def tally(report: Report) -> str:
     """Such as "2 regressed, 1 new, 47 held"."""
-    parts = [f"{number:,} {status}" for status, number in report.counts.items()]
+    counts = report.counts
+    parts = [f"{number:,} {status}" for status, number in counts.items()]
+    if report.waived and "waived" not in counts:
+        parts.insert(0, count(len(report.waived), "waiver"))
     if report.findings:
         parts.insert(0, count(len(report.findings), "finding"))
     return ", ".join(parts) or "no marked test ran"
@@ -51,9 +54,18 @@ def score(report: Report) -> str:
     return f"{locked:,} of {total:,} locked" + (f", {ready:,} ready to lock" if ready else "")
 
 
+def changes(result: Result) -> list[Change]:
+    """The changes worth telling, each once. That a lost step saved a step is not one."""
+    told: dict[str, Change] = {}
+    for change in result.changes:
+        if change.status != "improved" or result.verdict != "regressed":
+            told.setdefault(change.message, change)
+    return list(told.values())
+
+
 def explanation(result: Result) -> list[str]:
     """Why a result has its status, a line for each cause."""
-    lines = list(Verdict(result.changes).messages)
+    lines = [change.message for change in changes(result)]
     return [*lines, result.detail] if result.detail else lines
 
 

@@ -33,6 +33,7 @@ def regression(name="test_refunds.py::test_refund", tags=("refunds",), **more):
             Change("regressed", "reads:1", "check_policy no longer runs before refund"),
             Change("regressed", "writes:1", "refund: amount 10 -> 10000"),
             Change("regressed", "steps:1", "refund: amount 10 -> 10000"),
+            Change("improved", "budget:1", "steps 3 -> 2"),
         ),
         "path": name.partition("::")[0],
         "line": 12,

@@ -10,6 +10,7 @@ from pytest_ratchet.report.html import health_page, report_page, run_page
 from pytest_ratchet.report.model import Report
 from pytest_ratchet.trace import Category, Event, MemoryWrite, Note, StepError
 from pytest_ratchet.trace.text import printable
+from tests.project import Project
 from tests.report import samples
 from tests.report.browser import chromium, find_chromium
 
@@ -84,6 +85,40 @@ def test_steps_stand_side_by_side_with_only_the_changed_field_marked(visit):
     old, new = (page.locator(mark).bounding_box() for mark in ("del", "ins"))
     assert old["y"] == new["y"] and old["x"] < new["x"]
     assert "check_policy" in page.inner_text("tr.removed")
+
+
+@pytest.mark.parametrize("match", ["exact", "effects"])
+def test_a_real_session_marks_what_regressed_and_nothing_else(visit, tmp_path, match):
+    project = Project(tmp_path / "project")
+    project.write(
+        "test_shop.py",
+        f"""
+        import uuid
+        import pytest
+        from pytest_ratchet import tool
+
+        @tool(effect="read")
+        def look(name: str) -> str:
+            return name
+
+        @tool(free_text=["note"])
+        def refund(amount: int, note: str) -> dict:
+            return {{"receipt": str(uuid.uuid4())}}
+
+        @pytest.mark.ratchet(match={match!r})
+        def test_refund(harness):
+            harness.add(look, refund)
+            with harness.run() as run:
+                run.call_many([("look", {{"name": name}}) for name in "ba"])
+                run.call("refund", {{"amount": 10, "note": "sorry"}})
+        """,
+    )
+    project.pytest("--ratchet-update").expect(0)
+    project.edit("test_shop.py", '"amount": 10', '"amount": 10000')
+    project.pytest("--ratchet-report", "report.html").expect(1)
+    page = visit((project.path / "report.html").read_text("utf-8"))
+    assert page.locator("del, ins").all_inner_texts() == ["10", "10000"]
+    assert page.locator(".steps tr[class]:not(.same)").count() == 1
 
 
 def test_verdict_tag_and_search_narrow_the_list_together(visit):

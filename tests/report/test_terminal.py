@@ -47,8 +47,8 @@ locked at 90%), pass^2 72%, pass^5 40%
 Goals that now pass; lock with `pytest --ratchet-update`:
   - test_goals.py::test_ready
 Goals: 1 of 3 locked, 1 ready to lock
-ratchet: 1 finding, 1 regressed, 1 failed, 1 new, 1 improved, 1 skipped, 2 pending, 3 held; \
-the gate against origin/main failed"""
+ratchet: 1 finding, 1 waiver, 1 regressed, 1 failed, 1 new, 1 improved, 1 skipped, 2 pending, \
+3 held; the gate against origin/main failed"""
     )
 
 

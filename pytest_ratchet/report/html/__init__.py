@@ -49,7 +49,7 @@ def health_page(health: Mapping[str, Json]) -> str:
 
 
 def run_page(
-    trace: Trace, *, status: str = "finished", causes: Mapping[str, Sequence[str]] | None = None
+    trace: Trace, *, status: str = "ended", causes: Mapping[str, Sequence[str]] | None = None
 ) -> str:
     """One run's timeline, with its secrets hidden.
 

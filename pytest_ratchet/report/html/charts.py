@@ -53,7 +53,8 @@ def line_chart(periods: Sequence[dict[str, Json]], measure: str) -> Chart | None
     points = [
         Point(x[p["period"]], y(p[measure]), p["period"], p[measure], p["runs"]) for p in known
     ]
-    style = "%b %d" if last - first >= dt.timedelta(days=1) or len(times) == 1 else "%H:%M"
+    hours = "%H:%M" if first.date() == last.date() else "%a %H:%M"
+    style = hours if any("T" in name for name in times) else "%b %d"
     x_ticks: list[tuple[float, str]] = []
     for name in sorted(times, key=x.__getitem__):
         # A label needs a quarter of the width, and the last period always has one.

@@ -1,6 +1,7 @@
 """A run's old and new steps side by side, paired and marked as the verdict was reached."""
 
 import itertools
+import json
 from collections import deque
 from collections.abc import Container, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -10,9 +11,10 @@ from pytest_ratchet.baseline.masks.placeholders import Path, common_start, is_sc
 from pytest_ratchet.baseline.pairing import pair
 from pytest_ratchet.baseline.wording import ABSENT
 from pytest_ratchet.report.model import Steps
-from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace.canonical import Json, encode
 from pytest_ratchet.trace.text import show
 
+_PARTS = ("args", "error", "result")
 _MAX_ROWS = 100
 _MAX_FIELDS = 12
 _CONTEXT = 3
@@ -34,6 +36,12 @@ class Cell(NamedTuple):
     step: dict[str, Json]
     fields: Sequence[Field] = ()
     more: bool = False
+
+    @property
+    def brief(self) -> str:
+        """The arguments and outcome on one line, with keys in the same order on both sides."""
+        step = json.loads(encode(self.step))
+        return " → ".join(show(step[part], 160) for part in _PARTS if part in step)
 
 
 class Row(NamedTuple):
@@ -100,7 +108,7 @@ def _spelled(cell: Cell, found: list[Difference]) -> Cell:
     fields = {path: _excerpt(*changed[path]) for path in itertools.islice(changed, _MAX_FIELDS)}
     others = (
         leaf
-        for name in ("args", "error", "result")
+        for name in _PARTS
         if name in cell.step
         for leaf in _leaves(cell.step[name], (name,), changed)
     )

@@ -1,4 +1,4 @@
-"""A run's steps, messages, events and memory writes, in the order that they happened."""
+"""A run's steps, messages and events in order, with each memory write after its cause."""
 
 import bisect
 import itertools
@@ -45,7 +45,7 @@ def timeline(trace: Trace) -> Timeline:
 
 def _placed(trace: Trace) -> Iterator[tuple[float, Moment]]:
     """Each row, with how many steps had been made by then. Rows that tie keep this order."""
-    turns = Counter(step.turn for step in trace.steps)
+    turns = Counter(step.turn for step in trace.steps if not step.degraded)
     for number, step in enumerate(trace.steps, 1):
         yield (
             number,
@@ -60,7 +60,7 @@ def _placed(trace: Trace) -> Iterator[tuple[float, Moment]]:
     place = 0
     for entry in trace.memory:
         cause = numbers.get(entry.cause, 0)
-        place = max(place, cause)  # a trace has no time for it, but it followed its cause
+        place = max(place, cause)
         yield place, Moment(("memory",), entry, cause)
     for note in trace.notes:
         yield note.position, Moment(("message",), note)
