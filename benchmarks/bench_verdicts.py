@@ -27,7 +27,7 @@ def tau_bench(data: Path) -> list[dict[str, Any]]:
 
 
 def score(runs: list[dict[str, Any]], alarms: Callable[[Any, Any], bool]) -> Counter[str]:
-    """Hold every trial against each passing trial of its task. The benchmark's grade is the truth."""
+    """Hold each trial against each passing trial of its task. tau-bench's grade is the truth."""
     counts: Counter[str] = Counter()
     for old, new in itertools.permutations(runs, 2):
         if old["task_id"] == new["task_id"] and old["reward"] == 1:

@@ -16,11 +16,12 @@ from pytest_ratchet.baseline.masks.placeholders import (
     has_placeholder,
     is_ignored,
     is_scalar,
+    same,
     spelling,
 )
 from pytest_ratchet.baseline.runs import Run
 from pytest_ratchet.baseline.wording import ABSENT
-from pytest_ratchet.trace.canonical import Json, encode
+from pytest_ratchet.trace.canonical import Json
 
 _ONE_WORD = re.compile(rf"\S+|{TIME}|<[^<>]*>")
 
@@ -66,7 +67,7 @@ class Difference(NamedTuple):
 
 def differences(old: Json, new: Json, terms: Terms, path: Path = ()) -> Iterator[Difference]:
     """Each place at which *new* is not what *old* allows."""
-    if _equal(old, new):
+    if same(old, new):
         return
     if has_placeholder(old):
         if not _allows(old, new, terms):
@@ -81,11 +82,7 @@ def differences(old: Json, new: Json, terms: Terms, path: Path = ()) -> Iterator
 
 def fits(old: Json, new: Json, terms: Terms) -> bool:
     """Whether *old* allows *new*. Nothing is learnt about placeholders."""
-    return _equal(old, new) or next(differences(old, new, terms.tentative()), None) is None
-
-
-def _equal(old: Json, new: Json) -> bool:
-    return bool(old == new) and (isinstance(old, str) or encode(old) == encode(new))
+    return same(old, new) or next(differences(old, new, terms.tentative()), None) is None
 
 
 def _one_is_a_list(old: Json, new: Json) -> bool:

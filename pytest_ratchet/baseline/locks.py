@@ -6,7 +6,7 @@ from typing import TypeAlias
 from pytest_ratchet.baseline.facts import Facts
 from pytest_ratchet.baseline.kinds import KINDS, kind_of
 from pytest_ratchet.baseline.kinds.memory import by_key
-from pytest_ratchet.baseline.masks.placeholders import displayed
+from pytest_ratchet.baseline.masks.placeholders import displayed, same
 from pytest_ratchet.baseline.model import Lock
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.settings import Match
@@ -29,9 +29,12 @@ def locks_of(facts: Facts, match: Match) -> Locks:
     return {name: Lock.of(value) for name, value in values.items()}
 
 
-def locks_as_they_are(seen: Observation) -> Locks:
-    """The locks on a test's values and metrics, with nothing masked or redacted."""
-    return {name: Lock.of(value) for name, value in _named(seen.values, seen.metrics).items()}
+def already_locked(seen: Observation, locks: Locks) -> Locks | None:
+    """The locks of a test's values and metrics, if each is just as it is locked."""
+    named = _named(seen.values, seen.metrics)
+    if all(name in locks and same(locks[name].value, value) for name, value in named.items()):
+        return {name: locks[name] for name in named}
+    return None
 
 
 def without_ignored(locks: Locks) -> Locks:

@@ -96,8 +96,12 @@ class Verdict(NamedTuple):
 
     @property
     def messages(self) -> tuple[str, ...]:
-        """A line for each change. One that breaks two locks, such as an amount, is told once."""
-        return tuple(dict.fromkeys(change.message for change in self.changes))
+        """A line for each change. One that breaks two locks, such as an amount, is told once.
+
+        Beside a regression nothing is told as a gain: a dropped check also saves a step.
+        """
+        unsaid = "improved" if self.regressed else None
+        return tuple(dict.fromkeys(c.message for c in self.changes if c.status != unsaid))
 
     @property
     def ignore(self) -> tuple[str, ...]:

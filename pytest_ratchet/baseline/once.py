@@ -3,7 +3,7 @@
 from pytest_ratchet.baseline.facts import Facts, facts_of
 from pytest_ratchet.baseline.judge import HELD, differing
 from pytest_ratchet.baseline.kinds import kind_of
-from pytest_ratchet.baseline.locks import locks_as_they_are, locks_of, without_ignored
+from pytest_ratchet.baseline.locks import already_locked, locks_of, without_ignored
 from pytest_ratchet.baseline.model import Baseline
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.second_run import Unsteady, lockable
@@ -57,7 +57,9 @@ class Once:
         _, settings, old = self._standard
         if seen.traces or seen.memory or settings.ignore or old is None:
             return False
-        self.shown = Showing(locks_as_they_are(seen), {})
+        if (locks := already_locked(seen, old.locks)) is None:
+            return False
+        self.shown = Showing(locks, {})
         return not differing(old.locks, self._standard.baseline(self.shown).locks)
 
     def _needs_a_second_run(self) -> bool:

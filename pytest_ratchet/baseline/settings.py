@@ -14,7 +14,8 @@ Mask: TypeAlias = str | Callable[..., Any]
 """A glob such as ``**.request_id``, or one of syrupy's matchers or filters."""
 
 
-@dataclass(frozen=True, slots=True)
+# Hashed by identity, since a mask need not be hashable.
+@dataclass(frozen=True, slots=True, eq=False)
 class Settings:
     """The options of a marker. Make them with :meth:`of`, which checks them."""
 

@@ -9,6 +9,7 @@ import random
 import time
 import uuid
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import PurePosixPath
 
 import pytest
@@ -175,6 +176,11 @@ class TestASecondRun:
     def test_results_that_are_equal_by_chance_need_not_stay_so(self):
         waits = iter([3, 3, 4, 4, 5, 6])
         locked(lambda: trace(read("a", {"ms": next(waits)}), read("b", {"ms": next(waits)})))
+
+    def test_a_decimal_beside_a_fresh_id_stays_locked(self):
+        ids = iter([f"R{dt.date.today().year}", "R1", "R2"])
+        baseline = locked(lambda: trace(write("pay", {"id": next(ids), "sum": Decimal(10)})))
+        assert baseline.check(trace(write("pay", {"id": "R3", "sum": Decimal(11)}))).regressed
 
     def test_a_result_of_another_shape_is_masked_where_it_differs(self):
         sizes = itertools.count(1)

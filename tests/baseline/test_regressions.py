@@ -384,6 +384,11 @@ def test_compare_takes_messages_and_refuses_the_rest():
         compare(trace(), trace(), "fuzzy")
 
 
+def test_a_dropped_step_is_not_told_as_a_saving():
+    verdict = compare(trace(CHECK, REFUND), trace(REFUND))
+    assert verdict.messages == ("check_policy no longer runs before refund",)
+
+
 def test_messages_are_safe_to_print_and_few():
     old = trace(*(write("set", n=n, text="a") for n in range(100)))
     verdict = compare(old, trace(*(write("set", n=n, text="\x1b[2J\n") for n in range(100))))

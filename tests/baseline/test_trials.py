@@ -125,6 +125,13 @@ def test_a_varied_agent_is_held_to_what_its_trials_share_and_stays_steady(match)
     assert baseline.check(lambda: agent(amount=10000)).regressed
 
 
+@pytest.mark.parametrize("trials", [2, 3, 20])
+def test_an_argument_that_is_fresh_in_every_trial_is_left_free(trials):
+    keys = itertools.count()
+    baseline = locked(lambda: trace(write("pay", amount=1, key=next(keys))), trials=trials)
+    assert baseline.check(trace(write("pay", amount=2, key=0))).regressed
+
+
 def test_writes_that_some_trials_made_are_allowed_and_no_others():
     other = trace(CHECK, write("refund", amount=20))
     baseline = lock(passing(10, otherwise=other))

@@ -34,7 +34,7 @@ def grouped(values: Sequence[Json]) -> list[list[list[Json]]]:
     free = {
         (tool, key)
         for (tool, key), items in seen.items()
-        if len(values) > 2 and len(items) > max(2, made[tool] / 2)
+        if len(items) > max(2, made[tool] / 2) or len(items) == made[tool] > 1
     }
     groups: defaultdict[bytes, list[list[Json]]] = defaultdict(lambda: [[] for _ in values])
     for trial, value in enumerate(values):

@@ -13,6 +13,7 @@ from pytest_ratchet.baseline.masks.placeholders import (
     is_scalar,
     map_scalars,
     placeholder,
+    same,
     spelling,
     substituted,
 )
@@ -52,15 +53,13 @@ class Numbering:
         """The value to lock. Only in a *result* may something vary for no known cause."""
         if isinstance(first, Ignored):
             return self._ignored((spelling(first), spelling(second)), path, result)
-        if is_scalar(first) and type(first) is type(second) and first == second:
+        if (is_scalar(first) or not first) and same(first, second):
             return substituted(first, self._steady)
         if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
             pairs = enumerate(zip(first, second, strict=True))
             return [self.merge(a, b, (*path, n), result=result) for n, (a, b) in pairs]
         if _has_fields(first) and _has_fields(second) and (keys := _paired_keys(first, second)):
             return self._fields(first, second, keys, path, result)
-        if first == second and not is_scalar(first):
-            return first
         pair = spelling(first), spelling(second)
         if known := self._recalled(pair, path, result):
             return known

@@ -4,9 +4,12 @@ A placeholder names the place where its value first came up, as in ``<varies ref
 placeholder of that name has to stand for the same value, so a wrong id is still caught.
 """
 
+import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
+
+import orjson
 
 from pytest_ratchet.trace.canonical import Json, encode, tag_of
 
@@ -25,6 +28,7 @@ TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?
 WORD = re.compile(rf"({TIME}|\d\d:\d\d:\d\d(?:\.\d+)?|[\w+-]+(?:\.\d+)*)")
 """The smallest part of a text that is masked."""
 
+_sorted_json = functools.partial(orjson.dumps, option=orjson.OPT_SORT_KEYS)
 _AMOUNT_OR_DATE = re.compile(rf"{TIME}|\d{{4}}-\d\d-\d\d|-?\d+\.\d+")
 
 
@@ -73,6 +77,13 @@ def listed(data: Json) -> list[str]:
 def is_scalar(data: Json) -> bool:
     """Whether a canonical value has no parts. A date or a decimal has none."""
     return not isinstance(data, list | dict) or tag_of(data) not in (None, "$map", "$set")
+
+
+def same(first: Json, second: Json) -> bool:
+    """Whether two canonical values are equal. ``==`` is quick, but takes ``True`` for 1."""
+    if first != second or isinstance(first, str):
+        return bool(first == second)
+    return _sorted_json(first) == _sorted_json(second)
 
 
 def spelling(data: Json) -> str:
