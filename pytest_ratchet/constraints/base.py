@@ -41,6 +41,16 @@ class ConstraintWarning(UserWarning):
     """A learned constraint was skipped, or two constraints contradict each other."""
 
 
+def _not_bool(count: object) -> object:
+    if isinstance(count, bool):
+        raise ValueError("expected a whole number")
+    return count
+
+
+def _tool_name(tool: object) -> object:
+    return tool.strip() if isinstance(tool, str) else getattr(tool, "__name__", tool)
+
+
 def _compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -50,12 +60,13 @@ def _compiles(pattern: str) -> str:
 
 
 Name: TypeAlias = Annotated[str, pydantic.Field(min_length=1)]
+ToolName: TypeAlias = Annotated[Name, pydantic.BeforeValidator(_tool_name)]
 Names: TypeAlias = Annotated[
     Sequence[Name],
     pydantic.BeforeValidator(lambda names: [names] if isinstance(names, str) else names),
     pydantic.AfterValidator(lambda names: tuple(sorted(set(names)))),
 ]
-Count: TypeAlias = Annotated[int, pydantic.Field(ge=0, strict=True)]
+Count: TypeAlias = Annotated[int, pydantic.Field(ge=0), pydantic.BeforeValidator(_not_bool)]
 Amount: TypeAlias = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
 Pattern: TypeAlias = Annotated[str, pydantic.AfterValidator(_compiles)]
 

@@ -51,7 +51,8 @@ class Checker(Rulings):
 
     @usage.setter
     def usage(self, usage: Usage) -> None:
-        self.past.usage = usage
+        # A replay counts again from nothing, but what was spent before it stays spent.
+        self.past.usage = Usage._make(map(max, usage, self.past.usage))
 
     def resume(self, trace: Trace) -> None:
         """Take in what earlier workers did in this run."""
@@ -124,7 +125,7 @@ class Checker(Rulings):
         fired = self.fired(Call(FINISH, {}, stage=stage))
         return [each.rule for each, _ in fired if each.status == "hard"]
 
-    def close(self, get_trace: Callable[[], Trace], hurried: Callable[[], bool] = bool) -> None:
+    def close(self, get_trace: Callable[[], Trace], hurried: Callable[[], bool]) -> None:
         """Have the run learned from, if anything went wrong in it. This never raises.
 
         *hurried* says whether this thread runs an event loop, and so may not wait at all.

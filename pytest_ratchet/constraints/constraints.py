@@ -5,7 +5,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -24,6 +24,7 @@ from pytest_ratchet.constraints.past import Past
 from pytest_ratchet.constraints.replay import replay, walk
 from pytest_ratchet.constraints.rulings import Rulings
 from pytest_ratchet.constraints.shelf import key_for, merged
+from pytest_ratchet.constraints.typos import Described, typos
 from pytest_ratchet.store import Store
 from pytest_ratchet.trace import Trace, capture
 from pytest_ratchet.trace.canonical import Json
@@ -42,12 +43,14 @@ class Constraints:
         given: Iterable[Source] | Source = (),
         *,
         learning: Learning | bool = True,
+        tools: Callable[[], Mapping[str, Described]] = dict,
     ) -> None:
-        self._store, self._given = store, Index()
+        self._store, self._given, self._tools = store, Index(), tools
         self._learns = bool(learning)
         options = learning if isinstance(learning, Learning) else Learning()
         self._features = options.features
         self._explorer = Explorer(options.exploration, options.seed, options.explore_writes)
+        self._unchecked = False
         self._current: tuple[Book, Learner] | None = None
         self.add(*([given] if isinstance(given, Constraint | str | os.PathLike) else given))
 
@@ -55,6 +58,7 @@ class Constraints:
         """Put constraints, or JSON Lines files of them, in force for this harness."""
         found = _gathered(sources)
         self._given.add(found)
+        self._unchecked = bool(self._unchecked or found)
         self._usual_locks: list[tuple[str, str, Json]] = []
         if self._current:
             self._current[0].forget()
@@ -142,6 +146,10 @@ class Constraints:
         """The checker for a run. *past* is what its journal holds, if it is being reopened."""
         book, learner = self._on(store)
         book.refresh()
+        if self._unchecked:
+            self._unchecked = False
+            for typo in typos(self._given, self._tools()):
+                warnings.warn(typo, ConstraintWarning, stacklevel=1)
         if book.test and not book.described:
             book.described = True
             book.test.shared.extend(self._locks(book))

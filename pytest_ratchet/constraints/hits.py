@@ -12,7 +12,7 @@ from pytest_ratchet.trace import Step, Trace
 from pytest_ratchet.trace.canonical import canonical, fingerprint
 
 # A rule is taken to hold for every task once this many have shown it.
-_TASKS = 3
+_TASKS = 2
 _RUNS_KEPT = 10
 
 

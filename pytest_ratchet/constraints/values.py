@@ -27,7 +27,7 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 def values_at(args: dict[str, Any], path: str) -> list[Any]:
     """The scalars at or under *path*."""
-    if type(value := args.get(path)) in (str, int, float):
+    if "." not in path and type(value := args.get(path)) in (str, int, float):
         return [value]
     inside = f"{path}."
     return [value for at, value in leaves(args) if at == path or at.startswith(inside)]

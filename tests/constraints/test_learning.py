@@ -208,8 +208,8 @@ def test_it_widens_when_its_evidence_does_and_is_replayed_again():
     assert not stops(found, stage="free")
 
 
-def test_three_tasks_make_a_rule_for_every_task():
-    found = learned(*careful(), *hasty(2, task="a"), *hasty(2, task="b"))
+def test_two_tasks_make_a_rule_for_every_task():
+    found = learned(*careful(), *hasty(4, task="a"))
     assert not stops(found, task="new")
     found.learn(hasty(1, task="c"))
     assert stops(found, task="new")

@@ -12,6 +12,7 @@ from pytest_ratchet.constraints import (
     Breaker,
     Budget,
     ConstraintViolated,
+    ConstraintWarning,
     FollowedBy,
     Learning,
     Limit,
@@ -324,3 +325,24 @@ def test_in_a_marked_test_a_committed_constraint_is_not_explored_and_does_not_la
     shop = Shop(old, effect="read", learning=Learning(exploration=1))
     marked()
     assert was_blocked(shop.serve("refund"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "meant"),
+    [(Requires("REFND", "check"), "refund"), (Limit("refund", total=5, of="sum"), "amount")],
+)
+def test_a_misspelt_name_is_pointed_out(rule, meant):
+    with pytest.warns(ConstraintWarning, match=f"Is it {meant}"):
+        Shop(rule).serve("check")
+
+
+def test_a_fallback_counts_towards_the_limit_of_its_tool():
+    def by_hand(n: int) -> str:
+        return "paid"
+
+    @tool(fallback=by_hand)
+    def pay(n: int) -> str:
+        raise ToolError
+
+    with Harness([pay], store=":memory:", constraints=Limit(pay, 1)).run() as run:
+        assert [run.call("pay", {"n": n}).ok for n in range(2)] == [True, False]

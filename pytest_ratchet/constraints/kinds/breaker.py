@@ -6,7 +6,14 @@ from typing import Annotated
 
 import pydantic
 
-from pytest_ratchet.constraints.base import Amount, Constraint, Count, Failure, Name, constraint
+from pytest_ratchet.constraints.base import (
+    Amount,
+    Constraint,
+    Count,
+    Failure,
+    ToolName,
+    constraint,
+)
 from pytest_ratchet.constraints.failures import is_transient
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.trace import Step
@@ -25,7 +32,7 @@ class Breaker(Constraint):
     learned_from = "outside dependency"
     needs_examples = False
 
-    tool: Name
+    tool: ToolName
     failures: Annotated[Count, pydantic.Field(ge=1)] = 5
     cooldown: Amount = 30
     probe_after: Count | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from pytest_ratchet.constraints.base import Constraint, Name, Names, constraint
+from pytest_ratchet.constraints.base import Constraint, Names, ToolName, constraint
 from pytest_ratchet.constraints.effects import with_same
 from pytest_ratchet.constraints.past import FINISH, Call, Past, View
 from pytest_ratchet.constraints.values import subject_of
@@ -31,8 +31,8 @@ class FollowedBy(Constraint):
 
     kind = "followed_by"
 
-    tool: Name
-    then: Name
+    tool: ToolName
+    then: ToolName
     same: Names = ()
 
     def __post_init__(self) -> None:

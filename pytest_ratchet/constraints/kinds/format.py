@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, constraint
+from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, ToolName, constraint
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import leaves, values_at
 
@@ -34,7 +34,7 @@ class Format(Constraint):
     kind = "format"
     learned_from = "output format"
 
-    tool: Name
+    tool: ToolName
     argument: Name
     pattern: Pattern
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, constraint
+from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, ToolName, constraint
 from pytest_ratchet.constraints.kinds.format import fits, shape_of
 from pytest_ratchet.constraints.mentions import Mentions
 from pytest_ratchet.constraints.past import Call, Past
@@ -27,7 +27,7 @@ class Grounded(Constraint):
     kind = "grounded"
     learned_from = "tool sequence"
 
-    tool: Name
+    tool: ToolName
     argument: Name
     pattern: Pattern | None = None
 

@@ -4,7 +4,15 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from pytest_ratchet.constraints.base import Amount, Constraint, Count, Failure, Name, constraint
+from pytest_ratchet.constraints.base import (
+    Amount,
+    Constraint,
+    Count,
+    Failure,
+    Name,
+    ToolName,
+    constraint,
+)
 from pytest_ratchet.constraints.effects import Doubts
 from pytest_ratchet.constraints.failures import is_refusal
 from pytest_ratchet.constraints.kinds.followed_by import FollowedBy
@@ -29,7 +37,7 @@ class _Used(View):
         self.latest: dict[str, Any] = {}
 
     def see(self, step: Step) -> None:
-        if self._tool in (step.tool, ANY) and (step.ok or step.wrote):
+        if self._tool in (step.tool, step.fallback_for, ANY) and (step.ok or step.wrote):
             if not self.doubts.is_retry(step):
                 self.calls, self.latest = self.calls + 1, step.args
                 self.total += _amount(step.args, self._path) or 0
@@ -47,7 +55,7 @@ class Limit(Constraint):
     limits = ("calls", "total")
     learned_from = "resource limit"
 
-    tool: Name
+    tool: ToolName
     calls: Count | None = None
     total: Amount | None = None
     of: Name | None = None

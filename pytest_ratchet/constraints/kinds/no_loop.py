@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from pytest_ratchet.constraints.base import Amount, Constraint, Count, Name, constraint
+from pytest_ratchet.constraints.base import Amount, Constraint, Count, ToolName, constraint
 from pytest_ratchet.constraints.failures import is_outage, was_blocked
 from pytest_ratchet.constraints.past import ANY, Call, Heard, Past, View
 from pytest_ratchet.constraints.values import key_of
@@ -40,7 +40,7 @@ class NoLoop(Constraint):
     kind = "no_loop"
     limits = ("times",)
 
-    tool: Name = ANY
+    tool: ToolName = ANY
     times: Annotated[Count, pydantic.Field(ge=1)] = 5
     pause: Amount = 10
 

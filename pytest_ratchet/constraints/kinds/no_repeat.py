@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_ratchet.constraints.base import Constraint, Failure, Name, constraint
+from pytest_ratchet.constraints.base import Constraint, Failure, ToolName, constraint
 from pytest_ratchet.constraints.failures import is_refusal, was_blocked
 from pytest_ratchet.constraints.past import ANY, Call, Past, View
 from pytest_ratchet.constraints.values import is_identifier, key_of, leaves
@@ -100,7 +100,7 @@ class NoRepeat(Constraint):
     learned_from = "tool sequence"
     needs_examples = False
 
-    tool: Name = ANY
+    tool: ToolName = ANY
     strict: bool = False
     effect: Effect | None = None
 

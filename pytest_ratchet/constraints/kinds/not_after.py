@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_ratchet.constraints.base import Constraint, Failure, Name, Names, constraint
+from pytest_ratchet.constraints.base import Constraint, Failure, Names, ToolName, constraint
 from pytest_ratchet.constraints.effects import Done, with_same
 from pytest_ratchet.constraints.kinds.followed_by import FollowedBy
 from pytest_ratchet.constraints.kinds.requires import Requires
@@ -20,8 +20,8 @@ class NotAfter(Constraint):
     kind = "not_after"
     learned_from = "state transition"
 
-    tool: Name
-    after: Name
+    tool: ToolName
+    after: ToolName
     same: Names = ()
 
     @property

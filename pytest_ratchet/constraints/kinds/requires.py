@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pytest_ratchet.constraints.base import Constraint, Failure, Name, Names, constraint
+from pytest_ratchet.constraints.base import Constraint, Failure, Names, ToolName, constraint
 from pytest_ratchet.constraints.effects import Done, with_same
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import shared_identifiers, subject_of
@@ -15,8 +15,8 @@ class Requires(Constraint):
     kind = "requires"
     learned_from = "tool sequence"
 
-    tool: Name
-    first: Name
+    tool: ToolName
+    first: ToolName
     same: Names = ()
 
     def __post_init__(self) -> None:
