@@ -1,17 +1,19 @@
 """One call, from the model's words to its step."""
 
+import threading
 import time
 import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.failures import Failure
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.identity import Identity
 from pytest_ratchet.harness.ledger import Write
-from pytest_ratchet.harness.overlap import Overlap, Turn
+from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.policies import Policy
-from pytest_ratchet.harness.tickets import Ticket
+from pytest_ratchet.harness.tickets import held
 from pytest_ratchet.trace import Category, Step, StepError
 from pytest_ratchet.trace.canonical import Json, canonical, fingerprint
 
@@ -26,21 +28,17 @@ _KEYS = uuid.UUID("5c1f0a52-7c0e-4b43-9d0b-6f4e6a1c9e37")
 class Call:
     """A step in the making. Tools and sinks may read it, and only the executor changes it.
 
-    What most calls never set is a class attribute, so that it costs them nothing.
+    What most calls never set is a class attribute.
     """
 
     tool: AnyTool | None = None
     args: dict[str, Any] = {}  # noqa: RUF012 (replaced, never changed)
-    attempts = 0
     parent: "Call | None" = None
     """The call whose tool made this one."""
     primary: "Call | None" = None
     """The call whose fallback this is."""
-    body: Callable[..., Any] | None = None
-    """What runs in place of the tool's function."""
     refusal: Exception | None = None
     """Why a framework would not make the call."""
-    ticket: Ticket | None = None
     thread: int | None = None
     """The thread of the event loop that makes the call, if one does."""
 
@@ -50,14 +48,16 @@ class Call:
     asked: Json = None
     """The arguments as the model sent them, if hooks changed them."""
     unread: str | None = None
+    """The model's text, if it could not be read as arguments."""
     repairs: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     known = False
     """The journal holds this call's answer."""
-    checked: "constraints.Call | None" = None
-    write: Write | None = None
     redone = False
     """It takes the place of a recorded call that got no usable answer."""
+    checked: "constraints.Call | None" = None
+    landed: threading.Event | None = None
+    """What an equal write waits on, while this one is in flight."""
     wrote_inside = False
     """A call that its tool made was a write that may have happened."""
     undo: dict[str, int] | None = None
@@ -66,36 +66,65 @@ class Call:
 
     value: Any = None
     result: Json = None
-    error: StepError | None = None
     cause: BaseException | None = None
-    failure: Failure | None = None
     degradable = False
     """A fallback may answer, if the policy says so."""
+    error: StepError | None = None
     then: Then = "report"
-    step: Step | None = None
-    ended = False
     _identity: Identity | None = None
 
     def __init__(
-        self, run: "Run", name: str, raw: Any, call_id: str | None, overlap: Overlap, turn: Turn
+        self,
+        run: "Run",
+        name: str,
+        raw: Any,
+        call_id: str | None,
+        body: Callable[..., Any] | None = None,
+        turn: int | None = None,
     ) -> None:
+        if not run.is_open:
+            run.check_entered()
         self.run = run
         self.name = name
         self.raw = raw
-        self.call_id = call_id
-        self.overlap = overlap
-        self.turn = turn
-        self.number = next(run.numbers)
-        """Its place in the run. A resumed run that makes it again keeps the number."""
+        self.call_id = call_id if call_id is None or type(call_id) is str else str(call_id)
+        self.body = body
+        """What runs in place of the tool's function."""
+        self.attempts = 0
+        self.write: Write | None = None
+        self.failure: Failure | None = None
+        self.step: Step | None = None
+        self.overlap = run.overlap
+        self.ticket = run.ticket
+        with run.lock:
+            if (caller := inside.get()[1]) and caller.run is run:
+                turn = self._nest(caller, turn)
+            self.turn: int = self.overlap.join(self.call_id) if turn is None else turn
+            self.number = next(run.numbers)
+            """Its place in the run. A resumed run that makes it again keeps the number."""
         self.started = time.time()
+
+    def _nest(self, caller: "Call", turn: int | None) -> int | None:
+        self.ticket = held.get() or self.ticket
+        if caller not in caller.overlap.running:  # a task that has outlived the tool
+            return turn
+        self.parent, self.overlap = caller, caller.inner_overlap()
+        if turn is None and caller.turn in caller.overlap.parallel:
+            # Inside one call of a parallel turn, nothing has an order against the other calls.
+            self.overlap.parallel.add(turn := caller.turn)
+        return turn
+
+    def inner_overlap(self) -> Overlap:
+        """The turns of the calls that this call's tool makes."""
+        self.inner = self.inner or Overlap(self.overlap.numbers)
+        return self.inner
 
     @property
     def identity(self) -> Identity:
         """What makes another call the same as this one."""
-        known = self._identity
-        if known is None or known.args is not (self.unread or self.args):
-            known = Identity(self.name, self.tool, self.unread or self.args, self.asked)
-            self._identity = known
+        known, args = self._identity, self.unread or self.args
+        if known is None or known.args is not args:
+            known = self._identity = Identity(self.name, self.tool, args, self.asked)
         return known
 
     @property
@@ -103,14 +132,18 @@ class Call:
         """A UUID that is the same for every attempt at one write, also after a resume."""
         if self.write is None:
             return None
-        first = canonical([self.run.run_id, self.write.intent, self.name, self.write.identity.args])
+        first = canonical([self.run.run_id, self.write.intent, self.name, self.write.args])
         return str(uuid.uuid5(_KEYS, fingerprint(first)))
+
+    @property
+    def may_have_happened(self) -> bool:
+        """Whether an attempt may have had an effect."""
+        return self.wrote_inside or (self.write is not None and self.write.possible)
 
     @property
     def in_doubt(self) -> bool:
         """Whether an attempt may have had an effect that another would repeat."""
-        possible = self.wrote_inside or (self.write is not None and self.write.possible)
-        return possible and not (self.tool and self.tool.idempotent)
+        return self.may_have_happened and not (self.tool and self.tool.idempotent)
 
     def policy(self, category: Category) -> Policy:
         """The tool's policy for a category, else the harness's."""
@@ -119,29 +152,25 @@ class Call:
 
     def fallback(self) -> AnyTool | None:
         """The tool to try next, unless it has been tried for this call."""
-        fallback, call = self.tool and self.run.tools.fallback(self.tool), self
+        fallback, call = self.run.tools.fallback(self.tool) if self.tool else None, self
         while call.tool is not fallback and call.primary:
             call = call.primary
         return None if call.tool is fallback else fallback
 
-    def stand_in(self) -> "Call | None":
-        """The call of the fallback, with the same arguments."""
-        if (tool := self.fallback()) is None:
-            return None
-        call = Call(self.run, tool.name, self.args, self.call_id, self.overlap, self.turn)
-        call.tool, call.primary, call.parent, call.thread = tool, self, self.parent, self.thread
+    def stand_in(self, tool: AnyTool) -> "Call":
+        """The call of a fallback, with the same arguments."""
+        call = Call(self.run, tool.name, self.args, self.call_id, None, self.turn)
+        call.tool, call.primary, call.thread = tool, self, self.thread
         call.secrets, call.asked = self.secrets, self.asked
         return call
 
     def place(self) -> dict[str, Json]:
         """What the journal keeps of this call, beside its intent or step, for a resume."""
-        place: dict[str, Json] = {"number": self.number, "turn": self.turn.number}
+        place: dict[str, Json] = {"number": self.number, "turn": self.turn}
         if self.parent is not None:
             place["parent"] = self.parent.number
         if self.asked is not None:
             place["asked"] = self.asked
-        if self.then != "report":
-            place["then"] = self.then
         return place
 
     def is_within(self, other: "Call") -> bool:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.failures import Failure, words_of
+from pytest_ratchet.harness.tickets import TicketError
 from pytest_ratchet.trace import Category
 
 Classifier: TypeAlias = Callable[[Exception], Failure | Category | str | None]
@@ -76,7 +77,9 @@ def _built_in(error: Exception) -> Failure:
         return Failure(
             error.category,
             str(error),
-            no_effect=error.category is not Category.IN_DOUBT,
+            # A ticket's refusal is not the tool's own: it can come halfway through the work.
+            no_effect=error.category is not Category.IN_DOUBT
+            and not isinstance(error, TicketError),
             retry_after=error.retry_after,
             fields=error.fields,
         )

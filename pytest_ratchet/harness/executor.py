@@ -1,107 +1,137 @@
-"""The life of one call, top to bottom. It yields what it waits for, and a driver does the waiting."""
+"""The life of one call, top to bottom. It yields what it waits for, and a driver waits."""
 
-from pytest_ratchet.harness import outcomes, reading, writes
+from pytest_ratchet.harness import outcomes, reading, recording, replaying, writes
 from pytest_ratchet.harness.arguments.annotations import is_async
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.errors import RunStopped, ToolError, Unavailable
-from pytest_ratchet.harness.events import logger
-from pytest_ratchet.harness.failures import injected
+from pytest_ratchet.harness.failures import raise_injected
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.hooking import run_hooks
-from pytest_ratchet.harness.waits import Invoke, Life, Pause
+from pytest_ratchet.harness.invoking import Invoke, invoke_here
+from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.store import StoreError
 from pytest_ratchet.trace import Category, Step, capture
 from pytest_ratchet.trace.canonical import Unrepresentable, canonical
 
 
-def life(call: Call) -> Life[Step]:
-    """Make a call's step, and its fallbacks' if it needs them, and end as its policy says."""
+def life(call: Call, inline: bool = False) -> Life[Step]:
+    """Make a call's step, and end as its policy says. *inline* lets a body block this thread."""
     __tracebackhide__ = True
     run, overlap = call.run, call.overlap
-    with run.lock:
-        overlap.start()
-    try:
-        if call.thread and capture.current:
-            yield Pause(0)  # so that tasks started together overlap even if no tool ever waits
-        while True:
-            run.check_open()
-            step = yield from _step(call)
-            if call.then == "report":
-                return step
-            if call.then != "fallback":
-                raise outcomes.ending(call, step)
-            if (fallback := call.stand_in()) is None:
-                return step
-            call = fallback
-    except Exception as error:
-        run.raised.append(error)
-        raise
-    finally:
-        with run.lock:
-            overlap.end()
-
-
-def _step(call: Call) -> Life[Step]:
-    __tracebackhide__ = True
-    run = call.run
+    overlap.running.add(call)
     if run.sinks.any:
         run.sinks.tell("ratchet_step_started", call=call)
     try:
+        if run.stopped or run.step_limit is not None or not run.is_open:
+            run.check_open()
         try:
-            try:
-                tool = yield from reading.read(call)
-            except ToolError:  # a call that is invalid today may have been valid when it was made
-                if step := writes.recall(call):
-                    return step
-                raise
-            if tool.effect == "write":
-                while wait := writes.take_off(call):
-                    yield wait
-            if step := writes.recall(call):
-                return step
-            if run.replay and tool.effect == "write" and not call.redone:
-                yield from writes.check_divergence(call)
-            if (yield from _admit(call, tool)):
-                yield from _attempts(call, tool)
+            yield from _execute(call, inline)
         except (RunStopped, StoreError):
             raise
         except Exception as error:
             outcomes.refuse(call, error)
-        if call.failure:
-            yield from outcomes.decide(call, call.failure)
-        yield run.recorder.commit(outcomes.record, call)
-        assert call.step
-        return call.step
+        if call.step is None:
+            if call.failure:
+                yield from outcomes.decide(call, call.failure)
+            if run.recorder.blocking:
+                yield run.recorder.commit(recording.record, call)
+            else:
+                recording.record(call)
+            if call.failure and call.then in ("stop", "raise"):
+                raise outcomes.ending(call)
     except BaseException as error:
         yield from outcomes.interrupt(call, error)
         raise
     finally:
-        call.ended = True
-        with run.lock:
-            run.ledger.land(call)
-            if call.checked:
-                run.checker.abandon(call.checked)
+        overlap.running.remove(call)
+        overlap.is_open = False
+        if run.ledger.flying:
+            run.ledger.flying.pop(call, None)
+            if call.landed:
+                call.landed.set()
         if run.sinks.any:
             run.sinks.tell("ratchet_step_finished", call=call, step=call.step)
+    assert call.step
+    if call.step.error and call.then == "fallback" and (fallback := call.fallback()):
+        call.step = yield from life(call.stand_in(fallback), inline)
+    return call.step
 
 
-def _admit(call: Call, tool: AnyTool) -> Life[bool]:
-    """Raise if the call may not run. False if it need not, since it turns out to have happened."""
+def _execute(call: Call, inline: bool) -> Life[None]:
+    """Leave the call with a value, a failure or a recorded step. A refusal is raised."""
     __tracebackhide__ = True
     run = call.run
-    call.ticket = run.ticket_for(tool)
+    ledger, hooks = run.ledger, run.hooks
+
+    # What was asked for?
+    try:
+        tool = (yield from reading.read_with_hooks(call)) if hooks else reading.read(call)
+    except Exception:
+        reading.keep_what_was_sent(call)
+        if replaying.recall(call):  # what is invalid today may have been valid when it was done
+            return
+        raise
+
+    # Has it been done already?
+    if is_write := tool.effect == "write":
+        ledger.flying[call] = None
+        if len(ledger.flying) > 1:
+            yield from writes.wait_for_equals(call)
+    if run.replay or call.call_id in ledger.by_id:
+        if replaying.recall(call):
+            return
+        if is_write:
+            yield from replaying.check_divergence(call)
+
+    # May it run? A doubt comes before anything that could hand the write to a fallback.
+    if tool.scopes:
+        run.ticket.use(tool.name, tool.scopes)
     if run.recorder.blocking and not run.checker.is_loaded(tool.name):
         yield run.recorder.commit(run.checker.constraints_on, tool.name)
-    for hooked in (False, True):
-        # A doubt comes before anything that could hand the write to a fallback.
-        if run.ledger.doubts and (yield from writes.settle_doubt(call, tool)):
-            return False
+    if ledger.doubts and (yield from writes.settle_doubt(call, tool)):
+        return
+    _check(call, tool)
+    if hooks and (yield from reading.let_hooks_edit(call, tool, "before_execute")):
+        if ledger.doubts and (yield from writes.settle_doubt(call, tool)):
+            return
         _check(call, tool)
-        if hooked or "before_execute" not in run.hooks:
+
+    # Run it, with its intent on record.
+    if run.recorder.blocking:
+        if is_write or run.recorder.queued:
+            yield run.recorder.commit(writes.intend if is_write else id, call)
+    elif is_write:
+        writes.intend(call)
+    func, awaited = (call.body, is_async(call.body)) if call.body else (tool.func, tool.is_async)
+    while True:
+        call.attempts += 1
+        body, doubted = None, False
+        if write := call.write:
+            doubted, write.possible = write.possible, True
+        try:
+            if capture.current:
+                raise_injected(capture.current.faults, tool.name)
+            if inline and not awaited and tool.timeout is None:
+                value = invoke_here(call, func, call.kwargs)
+            else:
+                value = yield (body := Invoke(call, func, call.kwargs, awaited, tool.timeout))
             break
-        if not (yield from reading.let_hooks_edit(call, tool, "before_execute")):
-            break
-    return True
+        except RunStopped:
+            raise
+        except Exception as error:
+            outcomes.attempt_failed(call, error, body.job if body else None, doubted)
+        finally:
+            if write and body:
+                write.job = body.job
+        if not (yield from outcomes.recover(call, tool)):
+            return
+
+    # It has happened, whatever its result turns out to be.
+    if write:
+        write.certain = True
+    _accept(call, tool, value)
+    if hooks and (changed := (yield from run_hooks(call, "after_execute", value))) is not value:
+        _accept(call, tool, changed)
 
 
 def _check(call: Call, tool: AnyTool) -> None:
@@ -122,71 +152,19 @@ def _check(call: Call, tool: AnyTool) -> None:
             version=tool.version,
             stage=run.stage,
         )
-        if checked.block and not checked.block.unavailable:
-            raise ToolError(checked.block.message, category=Category.BLOCKED)
-        if checked.block:
-            raise Unavailable(checked.block.message)
-        if reason := run.tools.unavailable.get(tool.name):
-            raise Unavailable(f"{tool.name} is unavailable: {reason}")
-        if tool.requires and (missing := [n for n in tool.requires if n not in run.succeeded]):
-            raise Unavailable(f"{tool.name} needs a successful {' and '.join(missing)} first.")
+    if block := checked.block:
+        if block.unavailable:
+            raise Unavailable(block.message)
+        raise ToolError(block.message, category=Category.BLOCKED)
+    if tool.name in run.tools.unavailable:
+        raise Unavailable(f"{tool.name} is unavailable: {run.tools.unavailable[tool.name]}")
+    if tool.requires and (missing := [n for n in tool.requires if n not in run.succeeded]):
+        raise Unavailable(f"{tool.name} needs a successful {' and '.join(missing)} first.")
 
 
-def _attempts(call: Call, tool: AnyTool) -> Life[None]:
-    __tracebackhide__ = True
-    run = call.run
-    if tool.effect == "write" and call.write is None:
-        yield run.recorder.commit(writes.intend, call)
-    elif run.recorder.queued:
-        yield run.recorder.commit(run.recorder.flush)
-    else:
-        yield None  # the other calls of a parallel turn are checked before any body starts
-    func, awaited = (call.body, is_async(call.body)) if call.body else (tool.func, tool.is_async)
-    while True:
-        call.attempts += 1
-        body = Invoke(call, func, call.kwargs, awaited, tool.timeout)
-        try:
-            if capture.current and (fault := injected(capture.current.faults, tool.name)):
-                raise fault
-            value = yield body
-        except BaseException as error:
-            failure = writes.note_failure(call, error, body.job)
-            if failure is None:
-                raise
-            outcomes.fail(call, failure, error)
-        else:
-            yield from _accept(call, tool, value)
-            return
-        if call.in_doubt:
-            if tool.reconcile and failure.category is not Category.UNKNOWN:
-                yield from writes.reconcile_at_once(call, tool)
-            return
-        policy = call.policy(failure.category)
-        retries = tool.retries if policy.retries is None else policy.retries
-        seconds = policy.wait(call.attempts, failure.retry_after)
-        if call.attempts > retries or seconds is None or run.stopped:
-            return
-        logger.info("Retrying %s in %.2f s after %s", tool.name, seconds, failure.category)
-        outcomes.undo(call)
-        if "on_retry" in run.hooks:
-            yield from run_hooks(call, "on_retry", outcomes.describe(call, failure).message)
-        yield Pause(0 if capture.current else seconds)
-        call.kwargs = tool.validate(call.data).kwargs  # the failed attempt may have changed them
-
-
-def _accept(call: Call, tool: AnyTool, value: object) -> Life[None]:
-    __tracebackhide__ = True
-    call.failure = call.error = None
-    if call.write:
-        call.write.possible = call.write.certain = True
+def _accept(call: Call, tool: AnyTool, value: object) -> None:
+    call.value = tool.check_result(value)
     try:
-        value = tool.check_result(value)
-        result = canonical(value, "The result")
-        if "after_execute" in call.run.hooks:
-            changed = yield from run_hooks(call, "after_execute", value)
-            if changed is not value:
-                value = tool.check_result(changed)
-                result = canonical(value, "The result")
+        call.result = canonical(value, "The result")
     except Unrepresentable as error:
         raise ToolError(str(error)) from None
-    call.value, call.result = value, result

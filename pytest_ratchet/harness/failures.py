@@ -56,15 +56,15 @@ def fingerprint(tool: str, failure: Failure, error: BaseException | None) -> str
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def injected(faults: dict[str, list[Any]], tool: str) -> BaseException | None:
-    """Take the next fault that a test has injected into *tool*."""
+def raise_injected(faults: dict[str, list[Any]], tool: str) -> None:
+    """Raise the next fault that a test has injected into *tool*, if there is one."""
     try:
         fault = faults[tool].pop(0)
     except LookupError:
-        return None
+        return
     if not isinstance(fault, str):
-        return fault() if isinstance(fault, type) else fault  # type: ignore[no-any-return]
+        raise fault
     message = f"{tool} failed with an injected {fault}."
     if fault in (Category.TIMEOUT, Category.UNKNOWN):  # neither proves that nothing happened
-        return TimeoutError(message) if fault == Category.TIMEOUT else RuntimeError(message)
-    return ToolError(message, category=fault)
+        raise TimeoutError(message) if fault == Category.TIMEOUT else RuntimeError(message)
+    raise ToolError(message, category=fault)

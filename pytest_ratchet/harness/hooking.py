@@ -9,7 +9,8 @@ from pytest_ratchet.harness.errors import RunStopped, ToolError
 from pytest_ratchet.harness.events import EventName
 from pytest_ratchet.harness.failures import words_of
 from pytest_ratchet.harness.hooks import Hook, HookCall, Phase
-from pytest_ratchet.harness.waits import Invoke, Life
+from pytest_ratchet.harness.invoking import Invoke
+from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.canonical import canonical, encode
 
@@ -52,6 +53,7 @@ def _apply(hook: Hook, call: Call, data: Any) -> Life[Any]:
         call.error,
         call.run.run_id,
         call.call_id,
+        call.primary.name if call.primary else None,
     )
     if hook.side_effects:  # which take time, so not on an event loop
         returned = yield Invoke(call, lambda: hook.func(given), {})

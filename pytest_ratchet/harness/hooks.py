@@ -37,6 +37,8 @@ class HookCall:
     error: StepError | None
     run_id: str
     call_id: str | None
+    fallback_for: str | None
+    """The tool that this one stands in for."""
 
 
 @dataclass(frozen=True, slots=True)

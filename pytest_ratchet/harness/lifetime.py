@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -11,8 +12,9 @@ from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.progress import Progress
-from pytest_ratchet.harness.recorder import Recorder
+from pytest_ratchet.harness.recorder import IN_MEMORY, Recorder
 from pytest_ratchet.harness.resume import Resumed
+from pytest_ratchet.harness.threads import on_event_loop
 from pytest_ratchet.harness.tickets import Action, Ticket, checked_scopes
 from pytest_ratchet.harness.waits import Commit
 from pytest_ratchet.store import Entry, History, Journal, StoreError
@@ -43,8 +45,9 @@ class Lifetime(Progress):
         self.harness, self.input, self.task = harness, input, task
         if scopes:
             self.scopes = tuple(sorted(checked_scopes(scopes)))
-        self.journal = Journal(harness.store, run_id)
-        self.recorder = Recorder(self.journal)
+        store = harness.store
+        self.journal = Journal(store, run_id)
+        self.recorder = Recorder(blocking=True) if store.blocking else IN_MEMORY
         self._named, self._replay = run_id is not None, replay
 
     def __enter__(self) -> Self:
@@ -58,9 +61,9 @@ class Lifetime(Progress):
         self._begin()
         try:
             await Commit(self._open).wait()
-        except BaseException:
+        except BaseException as error:
             if self.is_open:  # cancelled, with the lease already taken
-                await Commit(lambda: self._close(error)).wait()  # noqa: F821
+                await Commit(partial(self._close, error)).wait()
             raise
         return self._become_current()
 
@@ -78,7 +81,7 @@ class Lifetime(Progress):
         if not self.recorder.blocking:
             return self.__exit__(kind, error, traceback)
         try:
-            await Commit(lambda: self._close(error)).wait()
+            await Commit(partial(self._close, error)).wait()
         finally:
             self._leave(error)
 
@@ -198,7 +201,7 @@ class Lifetime(Progress):
             if error is None:  # else it would hide the error that it most likely follows from
                 raise
         else:
-            self.checker.close(self._get_trace)
+            self.checker.close(self._get_trace, on_event_loop)
 
     def _leave(self, error: BaseException | None) -> None:
         # Not a token's reset: a fixture or a framework may close a run in another context.

@@ -16,7 +16,7 @@ from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.recorder import Recorder
 from pytest_ratchet.harness.replay import Replay
 from pytest_ratchet.harness.state import State
-from pytest_ratchet.harness.tickets import Ticket, held
+from pytest_ratchet.harness.tickets import Ticket
 from pytest_ratchet.harness.violations import swallowed
 from pytest_ratchet.store import Journal
 from pytest_ratchet.trace import Event, Note, Step, Trace, Usage
@@ -24,6 +24,7 @@ from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.secrets import Redactor
 
 if TYPE_CHECKING:
+    from pytest_ratchet.harness.call import Call
     from pytest_ratchet.harness.core import Harness
     from pytest_ratchet.harness.run import Run
 
@@ -177,15 +178,12 @@ class Progress:
             self.notes.append(Note(len(self.steps), text))
             self.ledger.new_user_turn()
 
-    def ticket_for(self, tool: AnyTool) -> Ticket:
-        """The ticket that a tool runs under: its caller's, if a tool calls it."""
-        if tool.scopes:
-            self.ticket.use(tool.name, tool.scopes)
-        return (inside.get()[0] is self and held.get()) or self.ticket
-
-    def redactor(self, *secrets: str) -> Redactor:
-        """What hides these secrets, and those that the run's steps were given."""
-        return Redactor((*self._secrets, *secrets))
+    def redactor(self, *secrets: str, call: "Call | None" = None) -> Redactor:
+        """What hides the secrets that the run's steps were given, and those of a call."""
+        redactor = Redactor((*self._secrets, *secrets, *(call.secrets if call else ())))
+        if call:
+            redactor.learn(call.args)
+        return redactor
 
     def _violations(self) -> tuple[str, ...]:
         found = swallowed(self.raised, self._left_with) if self.raised else ()

@@ -1,7 +1,7 @@
 """The start of a call's life: from the model's words to a tool and its arguments."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from pytest_ratchet.harness.arguments import parse
 from pytest_ratchet.harness.arguments.problems import Invalid
@@ -17,30 +17,38 @@ from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.text import plain
 
+T = TypeVar("T")
 _LONGEST_NAME = 200
 _LONGEST_TEXT = 10_000
 
 
-def read(call: Call) -> Life[AnyTool]:
+def read(call: Call) -> AnyTool:
     """Find the tool, then parse and validate the arguments. Raises ``ToolError``."""
+    tool = call.tool or _find(call)
+    _validate(call, tool, *tool.parse(call.raw))
+    return tool
+
+
+def read_with_hooks(call: Call) -> Life[AnyTool]:
+    """:func:`read`, with the hooks of its four phases."""
     __tracebackhide__ = True
-    try:
-        if (tool := call.tool) is None:
-            tool, call.repairs = call.run.tools.resolve(call.name)
-            call.tool, call.name = tool, tool.name
-        if call.refusal:
-            raise call.refusal
-        if call.run.hooks:
-            yield from _read_with_hooks(call, tool)
-        else:
-            data, repairs = tool.parse(call.raw)
-            _validate(call, tool, data, repairs)
-    except Exception as error:
-        _keep_what_was_sent(call)
-        if isinstance(error, ToolError) and call.name in call.run.tools.unavailable:
-            if error.category is Category.BLOCKED and call.unread is None:  # its schema is broken
-                raise Unavailable(str(error)) from None
-        raise call.refusal or error  # noqa: B904
+    tool, raw = call.tool or _find(call), call.raw
+    if replay := call.run.replay:
+        identity = Identity(tool.name, tool, _as_asked(call, tool))
+        with call.run.lock:
+            call.known = (slot := replay.peek(identity)) is not None and slot.final
+    text = raw if call.primary else (yield from run_hooks(call, "before_parse", _copyable(raw)))
+    parsed, repairs = tool.parse(text)
+    data = (
+        _copyable(parsed)
+        if call.primary
+        else (yield from run_hooks(call, "after_parse", _copyable(parsed)))
+    )
+    data = yield from run_hooks(call, "before_validate", data)
+    if call.asked is None and (text is not raw or data is not parsed):
+        call.asked = _as_asked(call, tool)
+    _validate(call, tool, data, repairs)
+    yield from let_hooks_edit(call, tool, "after_validate")
     return tool
 
 
@@ -57,31 +65,46 @@ def let_hooks_edit(call: Call, tool: AnyTool, phase: Phase) -> Life[bool]:
     return True
 
 
-def _read_with_hooks(call: Call, tool: AnyTool) -> Life[None]:
-    __tracebackhide__ = True
-    if replay := call.run.replay:
-        identity = Identity(tool.name, tool, _as_asked(call, tool))
-        with call.run.lock:
-            call.known = (slot := replay.peek(identity)) is not None and slot.final
-    raw = call.raw
-    if not isinstance(raw, str | bytes):  # refuse what is too deep before a hook needs a copy
-        try:
-            Copy(raw)
-        except Invalid as invalid:
-            raise invalid.as_arguments() from None
-    text = raw if call.primary else (yield from run_hooks(call, "before_parse", raw))
-    parsed, repairs = tool.parse(text)
-    data = parsed if call.primary else (yield from run_hooks(call, "after_parse", parsed))
-    data = yield from run_hooks(call, "before_validate", data)
-    if call.asked is None and (text is not raw or data is not parsed):
-        call.asked = _as_asked(call, tool)
-    _validate(call, tool, data, repairs)
-    yield from let_hooks_edit(call, tool, "after_validate")
+def keep_what_was_sent(call: Call) -> None:
+    """Give a call that could not be read all that its step can say of it."""
+    if call.tool is None:
+        name = call.name if isinstance(call.name, str) else f"<{type(call.name).__name__}>"
+        call.name = name[:_LONGEST_NAME].encode(errors="replace").decode()
+    sent, secrets = _as_sent(call.raw)
+    call.secrets += secrets + (call.tool.secrets_in(sent) if call.tool else ())
+    call.args, call.unread = ({}, sent) if isinstance(sent, str) else (sent, None)
+
+
+def _find(call: Call) -> AnyTool:
+    try:
+        tool, repairs = call.run.tools.resolve(call.name)
+    except ToolError as unknown:
+        raise call.refusal or unknown from None
+    call.tool = tool
+    if repairs:
+        call.name, call.repairs = tool.name, repairs
+    if call.refusal:
+        raise call.refusal
+    return tool
+
+
+def _copyable(raw: T) -> T:
+    """Refuse what is too large or deep, before a hook needs a copy of it."""
+    try:
+        Copy(raw if isinstance(raw, dict) else {})
+    except Invalid as invalid:
+        raise invalid.as_arguments() from None
+    return raw
 
 
 def _validate(call: Call, tool: AnyTool, data: dict[str, Any], repairs: tuple[str, ...]) -> None:
     call.data = data
-    call.kwargs, call.args, more, secrets = tool.validate(data)
+    try:
+        call.kwargs, call.args, more, secrets = tool.validate(data)
+    except ToolError as error:
+        if error.category is Category.BLOCKED:  # the tool's own schema is broken
+            raise Unavailable(str(error)) from None
+        raise
     if repairs or more or secrets:
         call.repairs += tuple(r for r in repairs + more if r not in call.repairs)
         call.secrets += secrets
@@ -91,15 +114,6 @@ def _as_asked(call: Call, tool: AnyTool) -> Json:
     with suppress(Exception):
         return tool.validate(tool.parse(call.raw)[0]).args
     return _as_sent(call.raw)[0]
-
-
-def _keep_what_was_sent(call: Call) -> None:
-    if call.tool is None:
-        name = call.name if isinstance(call.name, str) else f"<{type(call.name).__name__}>"
-        call.name = name[:_LONGEST_NAME].encode(errors="replace").decode()
-    sent, secrets = _as_sent(call.raw)
-    call.secrets += secrets + (call.tool.secrets_in(sent) if call.tool else ())
-    call.args, call.unread = ({}, sent) if isinstance(sent, str) else (sent, None)
 
 
 def _as_sent(raw: object) -> tuple[dict[str, Any] | str, tuple[str, ...]]:

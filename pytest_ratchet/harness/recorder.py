@@ -7,16 +7,14 @@ from functools import partial
 from typing import Any
 
 from pytest_ratchet.harness.threads import on_event_loop
-from pytest_ratchet.harness.waits import Commit
-from pytest_ratchet.store import Journal
+from pytest_ratchet.harness.waits import Commit, Wait
 
 
 class Recorder:
-    """Keeps records in order, also those that plain methods make on an event loop."""
+    """Keeps a run's records in order, also those that plain methods make on an event loop."""
 
-    def __init__(self, journal: Journal) -> None:
-        self.journal = journal
-        self.blocking = journal.store.blocking
+    def __init__(self, blocking: bool) -> None:
+        self.blocking = blocking
         self.queued: deque[Callable[[], object]] = deque()
         self._flushing = threading.RLock()
 
@@ -29,20 +27,21 @@ class Recorder:
         if not on_event_loop():
             self.flush()
 
-    def commit(self, work: Callable[..., object], *args: Any) -> Commit | None:
+    def commit(self, work: Callable[..., object], *args: Any) -> Wait:
         """The wait to yield so that *work* is done, after all that is queued."""
-        if not self.blocking:
-            work(*args)
-            return None
 
         def both() -> None:
             self.flush()
             work(*args)
 
-        return Commit(both)
+        return Commit(both, self.blocking)
 
     def flush(self) -> None:
         """Write what is queued."""
         with self._flushing:
             while self.queued:
                 self.queued.popleft()()
+
+
+IN_MEMORY = Recorder(blocking=False)
+"""It never queues, so that all runs can share it."""

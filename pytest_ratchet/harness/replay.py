@@ -23,6 +23,9 @@ class Slot:
     then: str = "report"
     wrote: bool = False
     """It is a write that happened, or may have."""
+    settled: bool = False
+    """It is a write whose body ran, and whose outcome is known."""
+    secrets: tuple[str, ...] = ()
     final: bool = True
     """Its step is the answer. Otherwise the call is made again, under the same number."""
     taken: bool = False
@@ -72,9 +75,9 @@ class Replay:
                 taken += [*self.take_inner(slot.number), slot]
         return taken
 
-    def is_orphan(self, slot: Slot) -> bool:
-        """Whether the call that made this one left no record, as a read that was cut off does."""
-        return slot.parent is not None and slot.parent not in self._numbers
+    def is_unrecorded(self, number: int) -> bool:
+        """Whether a call left no record of its own, as a read that was cut off does."""
+        return number not in self._numbers
 
     def missed_write(self) -> Slot | None:
         """A recorded write that must be asked for before any new one."""

@@ -1,13 +1,15 @@
 """Taking up a run from its journal."""
 
+from contextlib import suppress
 from typing import Any
 
+from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.groups import Snapshot
 from pytest_ratchet.harness.identity import Identity
-from pytest_ratchet.harness.ledger import Answer, Happened, Ledger, Write
+from pytest_ratchet.harness.ledger import Happened, Ledger, Write
 from pytest_ratchet.harness.replay import Replay, Slot
 from pytest_ratchet.store import Entry, History, Intent, Recorded, Resolved
-from pytest_ratchet.trace import Category, Event, Note, Step
+from pytest_ratchet.trace import Event, Note, Step
 from pytest_ratchet.trace.canonical import Json
 
 
@@ -55,16 +57,24 @@ class Resumed:
 
     def _intent(self, intent: Intent) -> None:
         slot = self._slot(intent.seq, intent.tool, intent.args, intent.extra)
-        slot.wrote = True
+        slot.wrote, slot.secrets = True, tuple(intent.secrets)
         self._intents[slot.number] = intent.seq
-        self._writes[intent.seq] = Write(slot.identity, intent.seq, possible=True, answered=False)
+        write = Write(intent.tool, slot.identity.tool, intent.args, slot.identity.asked)
+        write.intent, write.possible, write.answered = intent.seq, True, False
+        self._writes[intent.seq] = write
 
     def _step(self, record: Recorded) -> None:
         step, error = record.step, record.step.error
         slot = self._slot(record.seq, step.tool, step.raw or step.args, record.extra)
         slot.step, slot.then, slot.wrote = step, record.extra.get("then", "report"), step.wrote
+        slot.secrets = step.secrets
         if record.intent is None:
+            if error and error.may_have_happened:  # a read that wrote through other calls
+                outer = Write(step.tool, slot.identity.tool, step.args, slot.identity.asked)
+                outer.possible = outer.certain = True
+                self._writes[record.seq] = outer
             return
+        slot.settled = not record.in_doubt and slot.then != "raise"
         self._intents[slot.number] = record.intent
         if error is None or not error.may_have_happened:
             self._writes.pop(record.intent, None)
@@ -77,6 +87,11 @@ class Resumed:
             self._refuted.add(resolved.intent.seq)
         elif write := self._writes.get(resolved.intent.seq):
             write.resolution = Happened(resolved.value)
+            with suppress(
+                ToolError
+            ):  # a person's word stands, even with a result that does not fit
+                if write.tool:
+                    write.resolution = Happened(write.tool.typed_result(resolved.value))
 
     def _split(self, history: History, start: int) -> Replay | None:
         replayed = [s for n, s in sorted(self._slots.items()) if self._first_seq[n] >= start]
@@ -95,12 +110,8 @@ class Resumed:
     def _carry(self, slot: Slot, step: Step) -> None:
         self.steps.append(step)
         self.next_turn = max(self.next_turn, slot.turn + 1)
-        write = self._writes.get(self._intents.get(slot.number, 0))
-        settled = slot.number in self._intents and (write is None or write.certain)
-        if step.call_id and settled and not (step.error and self._is_refuted(slot)):
-            answer = Answer(step, slot.then == "fallback")
-            if step.error is None or step.error.category is not Category.IN_DOUBT:
-                self.ledger.remember(step.call_id, slot.identity, answer)
+        if step.call_id and slot.settled:
+            self.ledger.remember(step.call_id, (slot.identity, step, slot.then == "fallback"))
 
     def _place(self, entry: Entry, carried: bool, marks: list[tuple[str, Json]]) -> None:
         number = entry.data.get("call")

@@ -5,15 +5,14 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness import turns
+from pytest_ratchet.harness import turns, writes
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.executor import life
 from pytest_ratchet.harness.lifetime import Lifetime
-from pytest_ratchet.harness.overlap import Overlap
-from pytest_ratchet.harness.waits import Life, Parallel, adrive, drive
-from pytest_ratchet.trace import Category, Step, Usage
+from pytest_ratchet.harness.waits import Life, Parallel, Pause, adrive, drive
+from pytest_ratchet.trace import Category, Step, Usage, capture
 from pytest_ratchet.trace.canonical import canonical
 
 Request: TypeAlias = Sequence[Any]
@@ -40,7 +39,11 @@ class Run(Lifetime):
         *body* runs in place of the tool's function, for this call only.
         """
         __tracebackhide__ = True
-        return drive(life(self._new_call(name, arguments, call_id, body)))
+        call = Call(self, name, arguments, call_id, body)
+        rest = life(call, True)
+        if wait := next(rest, None):  # most calls never wait, and so need no driver
+            drive(rest, wait)
+        return call.step  # type: ignore[return-value]
 
     def acall(
         self,
@@ -51,12 +54,13 @@ class Run(Lifetime):
         body: Body | None = None,
     ) -> Coroutine[Any, Any, Step]:
         """:meth:`call`, to await. Calls that are made before any is awaited share a turn."""
-        call = self._new_call(name, arguments, call_id, body)
+        call = Call(self, name, arguments, call_id, body)
         call.thread = threading.get_ident()
-        return adrive(life(call))
+        # In a test, tasks that start together must overlap even if no tool ever waits.
+        return adrive(life(call), Pause(0) if capture.current else None)
 
     def call_many(self, calls: Iterable[Request]) -> list[Step]:
-        """Make one parallel turn of ``(name, arguments[, call_id])``, and return its steps in order."""
+        """Make one parallel turn of ``(name, arguments[, call_id])``. Its steps come in order."""
         __tracebackhide__ = True
         return drive(self._many(calls, None))
 
@@ -76,16 +80,17 @@ class Run(Lifetime):
         return await adrive(self._respond(response, threading.get_ident()))
 
     def expect(self, call_ids: Iterable[str | None]) -> None:
-        """Declare that the next calls with these ids are one parallel turn, however they are run."""
+        """Declare that the next calls with these ids are one parallel turn, however they run."""
         self.check_open()
         ids = [call_id or "" for call_id in call_ids]
+        run, caller = inside.get()
         with self.lock:
-            overlap, parent = self._overlap_here()
-            turn = overlap.declare(ids)
-        if parent is None and turn.size > 1:
-            self.recorder.record(
-                self.journal.append, "turn", {"number": turn.number, "size": turn.size}
-            )
+            if run is self and caller and caller in caller.overlap.running:
+                caller.inner_overlap().declare(ids)
+                return
+            turn = self.overlap.declare(ids)
+        if len(ids) > 1:
+            self.recorder.record(self.journal.append, "turn", {"number": turn, "size": len(ids)})
 
     def refuse(
         self,
@@ -148,44 +153,30 @@ class Run(Lifetime):
         self.check_entered()
         self.ticket.narrow(self.less_dropped(scopes) if self.replaying else scopes)
 
-    def _new_call(self, name: str, raw: Any, call_id: str | None, body: Body | None) -> Call:
-        if not self.is_open:
-            self.check_entered()
-        if call_id is not None and type(call_id) is not str:
-            call_id = str(call_id)
-        with self.lock:
-            overlap, parent = self._overlap_here()
-            # Inside one call of a parallel turn, nothing has an order against the other calls.
-            turn = parent.turn if parent and parent.turn.size > 1 else overlap.join(call_id)
-            call = Call(self, name, raw, call_id, overlap, turn)
-        if parent or body:
-            call.parent, call.body = parent, body
-        return call
-
-    def _overlap_here(self) -> tuple[Overlap, Call | None]:
-        run, parent = inside.get()
-        if parent is None or run is not self or parent.ended:
-            return self.overlap, None
-        parent.inner = parent.inner or Overlap(self.overlap.numbers)
-        return parent.inner, parent
-
     def _refused(
         self, name: str, raw: Any, call_id: str | None, message: str, category: Category | str
     ) -> Call:
-        call = self._new_call(name, raw, call_id, None)
+        call = Call(self, name, raw, call_id)
         call.refusal = ToolError(message, category=category)
         return call
 
     def _many(self, requests: Iterable[Request], thread: int | None) -> Life[list[Step]]:
         __tracebackhide__ = True
         asked = [_checked(request) for request in requests]
+        if not asked:
+            return []
         self.expect(call_id for _, _, call_id in asked)
-        calls = [self._new_call(*request, None) for request in asked]
+        calls = [Call(self, *request) for request in asked]
         for call in calls:
             call.thread = thread
         if len(calls) == 1:
             return [(yield from life(calls[0]))]
-        steps: list[Step] = (yield Parallel([life(call) for call in calls])) if calls else []
+        try:
+            steps: list[Step] = yield Parallel([life(call) for call in calls])
+        except BaseException:
+            for call in calls:
+                writes.keep_undelivered(call)
+            raise
         return steps
 
     def _respond(self, response: Any, thread: int | None) -> Life[list[turns.Message]]:

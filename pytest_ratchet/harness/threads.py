@@ -54,6 +54,15 @@ class Job:
         return self._value
 
 
+async def in_thread(job: Job) -> None:
+    """Run a job without blocking the event loop. Cancelling the wait does not stop the job."""
+    import anyio.to_thread
+
+    # Under the shared limit, slow tools would hold up commits and use up each other's time.
+    limiter = anyio.CapacityLimiter(1)
+    await anyio.to_thread.run_sync(job.run, abandon_on_cancel=True, limiter=limiter)
+
+
 def on_event_loop() -> bool:
     """Whether blocking this thread would block asyncio or trio."""
     asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio")

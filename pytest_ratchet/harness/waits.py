@@ -7,14 +7,10 @@ import contextvars
 import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from functools import partial
+from typing import Any, Protocol, TypeAlias, TypeVar
 
-from pytest_ratchet.harness import tickets
-from pytest_ratchet.harness.context import inside
-from pytest_ratchet.harness.threads import Job, await_from_sync
-
-if TYPE_CHECKING:
-    from pytest_ratchet.harness.call import Call
+from pytest_ratchet.harness.threads import Job, in_thread
 
 T = TypeVar("T")
 _MOST_THREADS = 64
@@ -63,94 +59,25 @@ async def adrive(life: Life[T], wait: Wait | None = None) -> T:
             return end.value  # type: ignore[no-any-return]
 
 
-class Invoke:
-    """A user's function, sync or async, run as part of a call and within a time limit."""
-
-    __slots__ = ("_call", "_func", "_is_async", "_kwargs", "_timeout", "job")
-
-    def __init__(
-        self,
-        call: "Call",
-        func: Callable[..., Any],
-        kwargs: dict[str, Any],
-        is_async: bool = False,
-        timeout: float | None = None,
-    ) -> None:
-        self._call, self._func, self._kwargs = call, func, kwargs
-        self._is_async, self._timeout = is_async, timeout
-        self.job: Job | None = None
-        """The function's thread, which cannot be stopped and so can outlive the wait."""
-
-    def block(self) -> Any:
-        __tracebackhide__ = True
-        if self._is_async:
-            return await_from_sync(self.wait)
-        call = self._call
-        place, ticket = inside.set((call.run, call)), tickets.held.set(call.ticket)
-        try:
-            if self._timeout is None:
-                value = self._func(**self._kwargs)
-            else:
-                job = self.job = Job(lambda: self._func(**self._kwargs))
-                if not job.run_for(self._timeout):
-                    raise self._late()
-                value = job.result()
-        finally:
-            if self.job:
-                self.job.abandon()
-            tickets.held.reset(ticket)
-            inside.reset(place)
-        if hasattr(type(value), "__await__"):
-            return Invoke(call, lambda: value, {}, True, self._timeout).block()
-        return value
-
-    async def wait(self) -> Any:
-        __tracebackhide__ = True
-        if self._timeout is None:
-            return await self._awaited()
-        import anyio
-
-        with anyio.move_on_after(self._timeout):
-            return await self._awaited()
-        raise self._late()
-
-    async def _awaited(self) -> Any:
-        __tracebackhide__ = True
-        call = self._call
-        place, ticket = inside.set((call.run, call)), tickets.held.set(call.ticket)
-        try:
-            if self._is_async:
-                return await self._func(**self._kwargs)
-            job = self.job = Job(lambda: self._func(**self._kwargs))
-            await _in_thread(job)
-            value = job.result()
-            return await value if hasattr(type(value), "__await__") else value
-        finally:
-            if self.job:
-                self.job.abandon()
-            tickets.held.reset(ticket)
-            inside.reset(place)
-
-    def _late(self) -> TimeoutError:
-        return TimeoutError(f"no answer within {self._timeout:g} s")
-
-
 class Commit:
     """Work on a store. Cancellation waits for it, so that the run knows what its journal holds."""
 
-    __slots__ = ("block",)
+    def __init__(self, work: Callable[[], Any], blocking: bool = True) -> None:
+        self._work, self._blocking = work, blocking
 
-    def __init__(self, work: Callable[[], Any]) -> None:
-        self.block = work
+    def block(self) -> Any:
+        return self._work()
 
     async def wait(self) -> Any:
+        if not self._blocking:
+            return self._work()
         import anyio
 
-        job, cancelled = Job(self.block), None
+        job, cancelled = Job(self._work), None
         while not job.done:
             try:
                 with anyio.CancelScope(shield=True):
-                    await _in_thread(job)
+                    await in_thread(job)
             except anyio.get_cancelled_exc_class() as error:  # asyncio's own ignores the shield
                 cancelled = error
         if cancelled is not None:
@@ -188,8 +115,8 @@ class Parallel:
     def block(self) -> list[Any]:
         pool = ThreadPoolExecutor(_MOST_THREADS, "ratchet-call")
         try:
-            for started in self._start():
-                pool.submit(contextvars.copy_context().run, self._finish, *started)
+            for index, wait in self._start():
+                pool.submit(contextvars.copy_context().run, partial(self._finish, index, wait))
             pool.shutdown()
         finally:
             pool.shutdown(cancel_futures=True)
@@ -243,11 +170,3 @@ class Parallel:
             first = min(self._errors, key=lambda i: (isinstance(self._errors[i], Exception), i))
             raise self._errors[first]
         return self._results
-
-
-async def _in_thread(job: Job) -> None:
-    import anyio.to_thread
-
-    # Under the shared limit, slow tools would hold up commits and use up each other's time.
-    limiter = anyio.CapacityLimiter(1)
-    await anyio.to_thread.run_sync(job.run, abandon_on_cancel=True, limiter=limiter)

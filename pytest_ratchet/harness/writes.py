@@ -1,125 +1,58 @@
 """The parts of a call's life that keep a write from happening twice."""
 
 import threading
-from dataclasses import replace
 from functools import partial
 
-from pytest_ratchet.harness import outcomes
 from pytest_ratchet.harness.arguments.annotations import is_async
 from pytest_ratchet.harness.call import Call
-from pytest_ratchet.harness.classify import classify
 from pytest_ratchet.harness.errors import RunStopped, ToolError, Unavailable
-from pytest_ratchet.harness.events import EventName, logger
-from pytest_ratchet.harness.failures import Failure, words_of
+from pytest_ratchet.harness.events import logger
+from pytest_ratchet.harness.failures import words_of
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.identity import Identity
-from pytest_ratchet.harness.ledger import Answer, Happened, NotHappened, Write
-from pytest_ratchet.harness.replay import Slot
-from pytest_ratchet.harness.threads import Job
-from pytest_ratchet.harness.waits import Invoke, Life, Pause
-from pytest_ratchet.trace import Category, Step
+from pytest_ratchet.harness.invoking import Invoke
+from pytest_ratchet.harness.ledger import Happened, NotHappened, Write
+from pytest_ratchet.harness.waits import Life
+from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.canonical import canonical
-from pytest_ratchet.trace.text import printable, show
-
-# Calls that were started together arrive one by one, and in any order.
-_WAITS_FOR_SIBLINGS = (0, 0.01, 0.04, 0.2)
+from pytest_ratchet.trace.text import printable
 
 
-def take_off(call: Call) -> Invoke | None:
-    """Claim a write. If the same write is in flight, return the wait for it to end."""
-    with call.run.lock:
-        if (flight := call.run.ledger.take_off(call)) is None:
-            return None
-    other, landed = flight
-    if call.is_within(other) or (call.thread is None and other.thread == threading.get_ident()):
-        raise ToolError(
-            f"The same {call.name} is still running, so it was not run again.",
-            category=Category.IN_DOUBT,
-        )
-    return Invoke(call, landed.wait, {})
-
-
-def recall(call: Call) -> Step | None:
-    """The step that this call already has: under its call id, or in the journal being replayed."""
-    run = call.run
-    if not (call.call_id or run.replay):
-        return None
-    with run.lock:
-        if call.call_id and (answer := run.ledger.answer(call.call_id, call.identity)):
-            call.step = replace(answer.step, replayed=True)
-            call.then = "fallback" if answer.fell_back else "report"
-        elif run.replay and (slot := run.replay.peek(call.identity)):
-            run.replay.take(slot)
-            if call.parent and run.replay.is_orphan(slot):
-                call.parent.number = slot.parent or 0
-            call.number, call.redone = slot.number, not slot.final
-            if slot.final:
-                _replay(call, slot)
-    return call.step
-
-
-def _replay(call: Call, slot: Slot) -> None:
-    assert slot.step
-    run = call.run
-    outcomes.take_inner(call)
-    call.step = step = replace(slot.step, replayed=True, turn=call.turn.number)
-    call.then = "fallback" if slot.then == "fallback" else "report"
-    for change in slot.changes:
-        run.state.apply(change)
-    run.add_step(step, call.number)
-    if step.wrote:
-        outcomes.tell_callers(call)
-    if call.call_id and step.effect == "write" and step.ok:
-        run.ledger.remember(call.call_id, call.identity, Answer(step))
-
-
-def check_divergence(call: Call) -> Life[None]:
-    """Stop a resumed run that asks for a new write while the journal holds another."""
-    run = call.run
-    assert run.replay
-    for seconds in (*_WAITS_FOR_SIBLINGS, None):
-        with run.lock:
-            if (missed := run.replay.missed_write()) is None:
-                return
-        if seconds is not None:
-            yield Pause(seconds)
-    assert missed
-    redactor = run.redactor(*call.secrets, *(missed.step.secrets if missed.step else ()))
-    held, asked = (
-        f"{printable(each.name)} {show(redactor.value(canonical(each.args)), 500)}"
-        for each in (missed.identity, call.identity)
-    )
-    run.emit(EventName.RUN_DIVERGED, held=held, asked=asked)
-    run.stop(
-        f"The resumed run {show(run.run_id)} asks for a different write than its journal holds.\n"
-        f"  journal: {held}\n  asked:   {asked}\n"
-        "Nothing was written. To go on from here without replaying, open it with replay=False."
-    )
+def wait_for_equals(call: Call) -> Life[None]:
+    """Let each equal write that took off earlier land, since its outcome decides this one's."""
+    flying = call.run.ledger.flying
+    while other := _earlier_equal(call, list(flying)):
+        if call.is_within(other) or (call.thread is None and other.thread == threading.get_ident()):
+            raise ToolError(
+                f"The same {call.name} is still running, so it was not run again.",
+                category=Category.IN_DOUBT,
+            )
+        with call.run.lock:
+            landed = other.landed = other.landed or threading.Event()
+        if other in flying:  # else it may have landed without seeing the event
+            yield Invoke(call, landed.wait, {})
 
 
 def settle_doubt(call: Call, tool: AnyTool) -> Life[bool]:
     """Deal with an earlier attempt that may have happened. True if it did, and answers the call."""
     run = call.run
-    with run.lock:
-        write = run.ledger.doubt(call.identity)
+    write = run.ledger.doubt(call.identity)
     if write is None or write is call.write:
         return False
     outcome: Happened | NotHappened | None = write.resolution
     if outcome is None and tool.idempotent:
         call.write, write.certain = write, False
         return False
-    if outcome is None and tool.reconcile:
-        outcome = yield from _reconciled(call, tool, write)
+    outcome = outcome or (yield from _reconciled(call, tool, write))
     if isinstance(outcome, Happened):
         _take_over(call, write, outcome)
         return True
     # While the old attempt's thread lives, nobody can know that it will have no effect.
-    if outcome and not write.certain and (write.job is None or write.job.done):
+    if outcome and write.intent and not write.certain and (write.job is None or write.job.done):
         yield run.recorder.commit(partial(run.journal.resolve, write.intent, happened=False))
-        with run.lock:
-            run.ledger.settle(write)
+        run.ledger.settle(write)
         return False
-    if call.redone or not write.answered:
+    if call.redone or not write.answered:  # this step is the one that tells of the write
         call.write, call.attempts = write, 1
     known = "has already happened" if write.certain else "may already have happened"
     raise ToolError(
@@ -130,69 +63,98 @@ def settle_doubt(call: Call, tool: AnyTool) -> Life[bool]:
 
 def reconcile_at_once(call: Call, tool: AnyTool) -> Life[None]:
     """Ask whether a write that has just failed happened. "No" waits, as it may be on its way."""
-    if call.write and isinstance(
-        outcome := (yield from _reconciled(call, tool, call.write)), Happened
-    ):
-        _take_over(call, call.write, outcome)
+    if call.write:
+        outcome = yield from _reconciled(call, tool, call.write)
+        if isinstance(outcome, Happened):
+            _take_over(call, call.write, outcome)
 
 
 def check_fallbacks(call: Call, tool: AnyTool) -> None:
     """Leave a write to its fallback, if that has already done it or may have."""
-    run, seen = call.run, {tool}
-    while (fallback := run.tools.fallback(tool)) and fallback not in seen:
+    tools, ledger, seen = call.run.tools, call.run.ledger, {tool}
+    if not (ledger.doubts or call.call_id in ledger.by_id):
+        return
+    while (fallback := tools.fallback(tool)) and fallback not in seen:
         seen.add(tool := fallback)
-        if fallback.effect == "write" and (run.ledger.doubts or call.call_id):
-            identity = Identity(fallback.name, fallback, call.args, call.asked)
-            answer = run.ledger.answer(call.call_id, identity) if call.call_id else None
-            if run.ledger.doubt(identity) or (answer and answer.step.degraded):
-                raise Unavailable(f"{call.name} was not run: {fallback.name} has stood in for it.")
+        identity = Identity(fallback.name, fallback, call.args, call.asked)
+        answer = ledger.answer(call.call_id, identity)
+        if ledger.doubt(identity) or (answer and answer[1].degraded):
+            raise Unavailable(f"{call.name} was not run: {fallback.name} has stood in for it.")
+
+
+def may_repeat(call: Call) -> bool:
+    """Whether nothing that this call or an equal one may have done would be done twice."""
+    if call.tool and call.tool.idempotent:
+        return True
+    ledger = call.run.ledger
+    return not (call.may_have_happened or (ledger.doubts and ledger.doubt(call.identity)))
 
 
 def intend(call: Call) -> None:
-    """Sync that a write is about to start."""
-    intent = call.run.journal.intent(call.name, call.args, extra=call.place())
-    call.write = Write(call.identity, intent)
+    """Sync that a write is about to start, unless an earlier attempt's intent still stands."""
+    if call.write is None:
+        write = Write(call.name, call.tool, call.args, call.asked)
+        journal = call.run.journal
+        write.intent = journal.intent(
+            call.name, call.args, secrets=call.secrets, extra=call.place()
+        )
+        call.write = write
 
 
-def note_failure(call: Call, error: BaseException, job: Job | None) -> Failure | None:
-    """Classify what a body raised, and note what that leaves possible. None for an interruption."""
-    write = call.write
-    earlier = write is not None and write.possible
-    if write:  # first, since a classifier may itself fail
-        write.possible, write.job = True, job
-    if not isinstance(error, Exception) or isinstance(error, RunStopped):
-        return None
-    failure = classify(error, call.run.harness.classifiers)
-    if write and failure.no_effect and (job is None or job.done):
-        write.possible = earlier
-    return failure
+def keep_in_doubt(call: Call) -> None:
+    """Have the run refuse a write that may have happened, should it come again."""
+    if (write := call.write) is None:
+        write = Write(call.name, call.tool, call.args, call.asked)
+        write.certain = True
+    write.possible = write.answered = True
+    call.run.ledger.keep(write)
+    tell_callers(call)
+
+
+def keep_undelivered(call: Call) -> None:
+    """Keep a write's result for the next attempt, since an exception took the answer's place."""
+    if call.write and call.step and call.step.ok:
+        call.write.resolution = Happened(call.step.value)
+        call.run.ledger.keep(call.write)
+
+
+def tell_callers(call: Call) -> None:
+    """Let the calls around a write know that running them again would repeat it."""
+    caller = call.parent
+    while caller:
+        caller.wrote_inside, caller = True, caller.parent
+
+
+def _earlier_equal(call: Call, flying: list[Call]) -> Call | None:
+    for other in flying[: flying.index(call)]:
+        if other.name == call.name and not other.identity.effects.isdisjoint(call.identity.effects):
+            return other
+    return None
 
 
 def _reconciled(call: Call, tool: AnyTool, write: Write) -> Life[Happened | NotHappened | None]:
-    assert tool.reconcile
+    if tool.reconcile is None:
+        return None
+    own, call.write = call.write, write  # so that the function sees the write's idempotency key
     try:
-        sent = call.data if write.identity.args == call.args else write.identity.args
-        kwargs, call.write, own = tool.validate(sent).kwargs, write, call.write
-        try:  # as the write's own call, so that it sees the write's idempotency key
-            answer = yield Invoke(
-                call, tool.reconcile, kwargs, is_async(tool.reconcile), tool.timeout
-            )
-        finally:
-            call.write = own
+        kwargs = tool.validate(call.data if write.args == call.args else write.args).kwargs
+        answer = yield Invoke(call, tool.reconcile, kwargs, is_async(tool.reconcile), tool.timeout)
         if isinstance(answer, Happened):
             canonical(tool.check_result(answer.result), "The result")
-        elif not isinstance(answer, NotHappened | None):
-            raise TypeError("it must return Happened(result), NotHappened() or None")
-        return answer
+        if isinstance(answer, Happened | NotHappened | None):
+            return answer
+        raise TypeError("it must return Happened(result), NotHappened() or None")
     except (AssertionError, RunStopped):
         raise
     except Exception as error:
-        reason = printable(call.run.redactor(*call.secrets).text(words_of(error)))
+        reason = printable(call.run.redactor(call=call).text(words_of(error)))
         logger.error("The reconcile function of %s failed: %s", tool.name, reason)
         return None
+    finally:
+        call.write = own
 
 
 def _take_over(call: Call, write: Write, happened: Happened) -> None:
-    call.write, call.failure, call.error = write, None, None
-    write.possible = write.certain = True
+    call.write, call.failure = write, None
+    write.certain = True
     call.value, call.result = happened.result, canonical(happened.result)
