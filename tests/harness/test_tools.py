@@ -8,6 +8,7 @@ from unittest.mock import AsyncMock, Mock
 import pytest
 from pydantic import BaseModel
 
+from pytest_ratchet import Harness
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.groups import Registry
@@ -98,7 +99,6 @@ def test_a_method_is_bound_with_the_methods_that_its_options_name():
         def is_up(self):
             return self.name
 
-        @tool(effect="read")
         def cached(self, sku: str) -> str:
             return f"{self.name} cache"
 
@@ -111,7 +111,7 @@ def test_a_method_is_bound_with_the_methods_that_its_options_name():
     assert (north.price.fallback("K"), south.price.probe()) == ("north cache", "south")
     assert north.price is north.price
     assert list(north.price.schema["properties"]) == ["sku"]
-    assert "from an instance" in snapshot_of(Shop.cached).unavailable["cached"]
+    assert "from an instance" in snapshot_of(Shop.price).unavailable["price"]
 
 
 def test_any_callable_can_be_a_tool():
@@ -121,7 +121,8 @@ def test_any_callable_can_be_a_tool():
         async def __call__(self, query: str) -> list[str]:
             return [query]
 
-    async def fetch(client, page: int): ...
+    async def fetch(client, page: int) -> int:
+        return page
 
     @functools.wraps(fetch)
     def logged(*args, **kwargs):
@@ -132,11 +133,9 @@ def test_any_callable_can_be_a_tool():
     assert asyncio.run(search("a")) == ["a"]
     for func in (fetch, logged):
         bound = tool(functools.partial(func, object()))
-        assert (bound.name, bound.is_async, list(bound.schema["properties"])) == (
-            "fetch",
-            True,
-            ["page"],
-        )
+        assert (bound.name, list(bound.schema["properties"])) == ("fetch", ["page"])
+        with Harness([bound], store=":memory:").run() as run:
+            assert run.call("fetch", {"page": 2}).value == 2
     for mock, is_async in ((Mock(), False), (AsyncMock(), True)):
         mocked = Tool.from_schema("mocked", OBJECT, mock)
         assert (send(mocked, {"a": 1}).kwargs, mocked.is_async) == ({"a": 1}, is_async)

@@ -64,8 +64,8 @@ def underlying(func: Callable[..., Any]) -> Any:
 
 
 def is_async(func: Callable[..., Any]) -> bool:
-    """Whether calling this gives something to await."""
-    return inspect.iscoroutinefunction(func) or inspect.iscoroutinefunction(underlying(func))
+    """Whether calling this is sure to give something to await. A plain wrapper may or may not."""
+    return inspect.iscoroutinefunction(func) or inspect.iscoroutinefunction(type(func).__call__)
 
 
 def local_names(func: Callable[..., Any]) -> dict[str, Any]:

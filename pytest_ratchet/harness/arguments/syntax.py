@@ -24,13 +24,14 @@ _TOKEN = re.compile(
     (?:(?P<text>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|“[^“”"\\]*+”)
       |(?P<number>-?+\d[\d.eE+-]*+)
       |(?P<word>-?+[^\W\d][\w$-]*+)
-      |(?P<mark>[][{}(),:])
+      |(?P<mark>[][{}(),:，：])
       |(?P<end>["'“]|/\*|\Z)
       |(?P<other>.))""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"""\\(?:(["\\/bfnrt]|u[0-9a-fA-F]{4})|(')|(x\w\w|U\w{8})|.)|\"""", re.DOTALL)
 _WORDS = {"True": "true", "False": "false", "None": "null"}
+_FULL_WIDTH = {"，": ",", "：": ":"}
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
 
@@ -106,7 +107,7 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
     closers: list[str] = []
     for count, token in enumerate(_TOKEN.finditer(text, start)):
         kind = token.lastgroup or ""
-        part = token[kind]
+        part = _FULL_WIDTH.get(token[kind], token[kind])
         if kind == "end":
             break
         if kind == "other":

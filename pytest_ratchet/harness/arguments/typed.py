@@ -23,6 +23,7 @@ from pytest_ratchet.harness.arguments.values import Copy, texts_in
 from pytest_ratchet.harness.arguments.walks import effort
 from pytest_ratchet.trace.secrets import Redactor
 
+_MOST_ERRORS = 30
 _SHALLOW = 6
 _MOST_EFFORT = 1_000_000
 
@@ -97,10 +98,8 @@ class TypedSignature(Signature):
 
 
 def problems(error: ValidationError, data: Any, *, hide_values: bool = False) -> Iterator[Problem]:
-    """pydantic's errors as problems. A validator's own message may quote a secret."""
-    redactor = Redactor()
-    redactor.learn(data)
-    for found in error.errors(include_url=False)[:100]:
+    """pydantic's errors as problems."""
+    for found in error.errors(include_url=False)[:_MOST_ERRORS]:
         path = _path(found["loc"], data, missing=found["type"] == "missing")
         text = found["msg"].removeprefix("Value error, ").removeprefix("Assertion failed, ")
         if found["type"] == "missing":
@@ -109,12 +108,21 @@ def problems(error: ValidationError, data: Any, *, hide_values: bool = False) ->
             text = "is not a known field, or repeats another under its alias: leave it out"
         elif text.startswith("Input should"):
             text = text.replace("Input should", "must", 1)
+        elif found["type"] in ("value_error", "assertion_error"):
+            text = f"is not valid: {_without_secrets(text, found['input'], path, hide_values)}"
         else:
-            if hide_values and found["type"] in ("value_error", "assertion_error"):
-                with suppress(Invalid):
-                    text = Redactor(texts_in(Copy(found["input"]).data)).text(text)
-            text = f"is not valid: {redactor.text(text)}"
+            text = f"is not valid: {text}"
         yield Problem(path, short(text, 300))
+
+
+def _without_secrets(text: str, value: Any, path: Path, hide_value: bool) -> str:
+    """A validator's own message, which may quote the value."""
+    with suppress(Invalid):
+        data = Copy(value).data
+        redactor = Redactor(texts_in(data) if hide_value else ())
+        redactor.learn({str(path[-1]) if path else "": data})
+        return redactor.text(text)
+    return text
 
 
 def _path(location: tuple[Any, ...], data: Any, *, missing: bool) -> Path:

@@ -107,10 +107,11 @@ class Copy:
             raise Invalid(Problem((), TOO_LARGE))
 
 
-def clone(data: Any) -> Any:
+def clone(data: _Container) -> _Container:
     """A copy of an object or array that is known to be JSON."""
     copy = data.copy()
-    for key, value in data.items() if type(data) is dict else enumerate(data):
+    entries: Iterable[Any] = data.items() if isinstance(data, dict) else enumerate(data)
+    for key, value in entries:
         if type(value) in _NESTED:
             copy[key] = clone(value)
     return copy

@@ -38,6 +38,8 @@ def describe(tool: "Tool[..., Any]") -> Json:
         parameters, result = _paths(tool.signature.described), _paths(tool.result.described)
     except ToolError:  # admission has reported it
         parameters, result = {}, {}
+    for facts in result.values():
+        facts.pop("default", None)  # the steps show what a result held
     function = underlying(tool.func)
     module = (getattr(function, "__module__", None) or "").rpartition(".")[2]
     return canonical(

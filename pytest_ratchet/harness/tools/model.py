@@ -138,11 +138,9 @@ class Tool(Generic[P, R]):
         members = {id(v): k for base in reversed(owner.__mro__) for k, v in vars(base).items()}
 
         def bound(option: Any) -> Any:
-            return (
-                getattr(instance, members[id(option)])
-                if callable(option) and id(option) in members
-                else option
-            )
+            if callable(option) and id(option) in members:
+                return getattr(instance, members[id(option)])
+            return option.__get__(instance, owner) if isinstance(option, Tool) else option
 
         dry_run = self.dry_run and dataclasses.replace(self.dry_run, func=bound(self.dry_run.func))
         made = self.replace(
@@ -253,9 +251,6 @@ def names_of(given: Any) -> tuple[str, ...]:
 def _check_callable(func: object) -> None:
     if not callable(func):
         raise RatchetError(f"A tool needs a function, not {func!r}. Give options by keyword.")
-    function = annotations.underlying(func)
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise RatchetError(
-            f"{function.__name__} is a generator, whose body would run after its step had ended. "
-            "Return a list."
-        )
+    if inspect.isgeneratorfunction(func) or inspect.isasyncgenfunction(func):
+        name = annotations.underlying(func).__name__
+        raise RatchetError(f"{name} is a generator, so it would run after its step. Return a list.")

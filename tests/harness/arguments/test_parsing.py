@@ -80,6 +80,7 @@ def test_text_with_one_reading_is_repaired_and_says_so(raw):
         ('```json\n{"a": "```py\\n{}\\n``` <|end|>"}\n```', {"a": "```py\n{}\n``` <|end|>"}),
         ('{"a": "http://x/#y", /* c */}', {"a": "http://x/#y"}),
         ('{"a": 1, "a": 1}', {"a": 1}),
+        ('{"a"："一，二"，"b"：2}', {"a": "一，二", "b": 2}),
         ("{None: 1}", {"None": 1}),
         (b'{"a": 1}', {"a": 1}),
     ],

@@ -367,6 +367,16 @@ def test_secrets_are_reported_and_never_quoted():
     assert "<secret> is too short" in str(error)
 
 
+def test_a_validator_cannot_quote_a_value_under_a_credential_name():
+    def strong(text):
+        raise ValueError(f"{text} is weak")
+
+    @tool
+    def sign_up(password: Annotated[str, AfterValidator(strong)]): ...
+
+    assert "<secret> is weak" in str(refusal(sign_up, {"password": "hunter2"}))
+
+
 def test_the_secrets_of_a_refused_call_are_found_wherever_they_landed():
     @tool
     def login(user: str, pin: SecretStr): ...
