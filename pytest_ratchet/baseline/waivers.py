@@ -23,7 +23,7 @@ FOLDER = "waivers"
 FORMAT = 1
 
 
-class _Model(BaseModel, frozen=True, strict=True, extra="forbid"):
+class _Model(BaseModel, strict=True, extra="forbid"):
     pass
 
 
@@ -41,7 +41,9 @@ class GivenUp(_Model):
 
     def locks(self) -> tuple[Lock | None, Lock | None]:
         """Both sides as locks."""
-        return self.before and Lock.of(self.before.value), self.after and Lock.of(self.after.value)
+        sides = self.before, self.after
+        before, after = (None if side is None else Lock.of(side.value) for side in sides)
+        return before, after
 
 
 class Waiver(_Model):
@@ -139,7 +141,7 @@ def waive(
             date=today(),
             retired=new is None,
             changes=list(dict.fromkeys(change.message for change in lost)),
-            salt=fingerprint([reason, attempt])[:8],
+            salt=fingerprint([_location(folder), reason, attempt])[:8],
             locks=locks,
         )
         path = folder / FOLDER / waiver.file_name
@@ -154,9 +156,15 @@ def relock(
 ) -> tuple[Path, Waiver] | None:
     """Replace the baseline at *path*, and return the waiver that this took, with its path."""
     # The waiver goes first: cut off between the two writes, nothing is lost without a record.
-    written = old and waive(path.parents[1 if new.shared else 0], old, new, reason)
+    written = waive(path.parents[1 if new.shared else 0], old, new, reason) if old else None
     files.write(path, new)
     return written
+
+
+def _location(folder: Path) -> str:
+    """Where *folder* is in its repository. Two folders may hold tests of the same name."""
+    top = next((each for each in folder.parents if (each / ".git").exists()), folder)
+    return ascii(folder.relative_to(top).as_posix())
 
 
 def _held(baseline: Baseline | None, name: str) -> Held | None:

@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Write the workflow for the project in the working directory."""
     project = Path.cwd().resolve()
-    top = Repository.around(project).top
+    top = Path(Repository.around(project.as_posix()).top)
     folder = project.relative_to(top).as_posix()
     if "${{" in folder:
         raise RatchetError(f"GitHub would read {folder!r} as an expression. Rename the folder.")

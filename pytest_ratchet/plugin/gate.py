@@ -31,7 +31,7 @@ class Gate:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._census = Census(config)
-        config.pluginmanager.register(self._census)
+        config.pluginmanager.register(self._census, "ratchet-census")
         ref, root = base_of(config), real(config.rootpath)
         self._wording = Wording(root, real(config.invocation_params.dir), ref or "")
         self._changed: list[tuple[str, Result]] = []
@@ -50,8 +50,8 @@ class Gate:
     @pytest.hookimpl(tryfirst=True)
     def pytest_ratchet_report(self, report: Report) -> None:
         """Add all that no single test can tell."""
-        tree = in_folders(real(folder.parent) for folder in self._config.stash[FOLDERS])
         proposals = self._judge(self._gate, report) if self._gate else []
+        tree = in_folders(real(folder.parent) for folder in self._config.stash[FOLDERS])
         absences = self._absences(tree)
         self._name_the_skipped(absences, report)
         orphans = [each for each in absences if each.fate in ORPHANED]

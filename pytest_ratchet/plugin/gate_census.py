@@ -29,7 +29,6 @@ class Census:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._items: list[pytest.Item] = []
-        self._xfail: set[str] = set()
         self._real = functools.cache(lambda folder: real(config.rootpath / folder))
         self.attendance = Attendance()
         self.failures = 0
@@ -104,17 +103,11 @@ class Census:
         """Count the tests, marked or not."""
         self.failures += report.failed
         self.attendance.ran += report.when == "call" or report.skipped
-        if report.passed and hasattr(report, "wasxfail"):
-            self._xfail.add(report.nodeid)
 
     def pytest_ratchet_result(self, result: Result) -> None:
         """Note what became of a marked test, or of something that tests share."""
-        fate: Fate = result.outcome
-        if fate == "passed" and result.verdict is None:
-            fate = "unchecked"
-        elif fate == "passed" and result.id in self._xfail:
-            # While the test passes, xfail hides nothing. It would hide the first regression.
-            fate = "xfailed"
+        unchecked = result.outcome == "passed" and result.verdict is None
+        fate: Fate = "unchecked" if unchecked else result.outcome
         self.attendance.note({self.path(result.file): fate}, {})
 
     @pytest.hookimpl(tryfirst=True)

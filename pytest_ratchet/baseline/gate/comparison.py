@@ -48,7 +48,7 @@ def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Compariso
     filed = _by_origin(added, lineage)
     found = [
         min(
-            (_loss(old, new, filed[old.name]) for new in lineage.heirs[old.name] or [None]),
+            _losses(old, lineage.heirs[old.name], filed[old.name]),
             key=lambda loss: (len(loss.unwaived), loss.new is None or loss.new.name != old.name),
         )
         for old in tests
@@ -60,7 +60,7 @@ def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Compariso
     shared = {old.name: old for old in olds if old.baseline.shared}
     for name, old in (_loaded(base, relied_on - shared.keys()) | shared).items():
         heirs = [*lineage.heirs[name], *_copies(name, moves, branch)]
-        found.extend(_loss(old, new, filed[name]) for new in heirs or [None])
+        found += _losses(old, heirs, filed[name])
     return Comparison(found, lineage.unrelated, damaged)
 
 
@@ -104,6 +104,10 @@ def _subjects(filed: Filed, lineage: Lineage) -> Iterator[Name]:
         elif origin := lineage.origin(trail(folder, filed.waiver.formerly, filed.waiver.test)):
             yield origin
             return
+
+
+def _losses(old: Placed, heirs: Sequence[Placed], filed: Sequence[Filed]) -> list[Loss]:
+    return [_loss(old, new, filed) for new in heirs] or [_loss(old, None, filed)]
 
 
 def _loss(old: Placed, new: Placed | None, filed: Sequence[Filed]) -> Loss:

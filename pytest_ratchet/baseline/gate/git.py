@@ -106,14 +106,14 @@ class Repository:
             contents[blob] = answer.read(int(size[0]) + 1)[:-1]
         return contents
 
-    def history(self, commit: str, folder: str, *patterns: str) -> list[Commit]:
-        """The commits up to *commit* that changed files matching globs in *folder*, oldest first."""
-        start = literal(f"{folder}/".removeprefix(f"{self.top}/"))
+    def history(self, commit: str, folder: str, pattern: str) -> list[Commit]:
+        """The commits up to *commit* that changed a glob's files in *folder*, oldest first."""
+        start = re.sub(r"[][*?\\]", r"\\\g<0>", f"{folder}/".removeprefix(f"{self.top}/"))
         # Each option after --raw overrules a setting that users have in their git configuration.
         fields = self._lines(
             *("log", "-z", "--format=%H %as %s", "--reverse", "--topo-order", "-c", "--raw"),
             *("--no-abbrev", "--no-renames", "--no-follow", "--no-show-signature", "--root"),
-            *(commit, "--", *(f":(glob){start}{pattern}" for pattern in patterns)),
+            *(commit, "--", f":(glob){start}{pattern}"),
         )
         commits: list[Commit] = []
         stream = iter(fields)
@@ -159,11 +159,6 @@ class Repository:
         if done.returncode:
             raise GitError(f"`git {args[0]}` failed. {_complaint(done)}")
         return done.stdout
-
-
-def literal(path: str) -> str:
-    """A glob that matches just *path*."""
-    return re.sub(r"[][*?\\]", r"\\\g<0>", path)
 
 
 def _git(folder: str, *args: str, lines: Iterable[str] = ()) -> subprocess.CompletedProcess[bytes]:

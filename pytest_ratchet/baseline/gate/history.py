@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from pytest_ratchet.baseline import files, waivers
+from pytest_ratchet.baseline import waivers
 from pytest_ratchet.baseline.gate import tree
 from pytest_ratchet.baseline.gate.comparison import Loss, compare_trees
-from pytest_ratchet.baseline.gate.git import Commit, Edit, literal
+from pytest_ratchet.baseline.gate.git import Commit, Edit
 from pytest_ratchet.baseline.gate.ledger import Filed
 from pytest_ratchet.baseline.gate.names import Name
-from pytest_ratchet.baseline.gate.selection import Selection
+from pytest_ratchet.baseline.gate.selection import Selection, last_versions
 from pytest_ratchet.baseline.judge import judge
 from pytest_ratchet.errors import RatchetError
 
@@ -27,16 +27,12 @@ class Event(NamedTuple):
 
 
 def events(selection: Selection) -> list[Event]:
-    """The history of the selected baselines, oldest first and under their earlier names too."""
+    """The history of the selected baselines, oldest first and under their other names too."""
     repository = selection.repository()
     repository.require_history()
-    names = {name for each in selection.in_git() for name in each.trail}
-    if not names:
-        return []
-    paths = {name.path for name in names}
-    homes = {name.folder.removeprefix(repository.top) for name in names}
-    patterns = [f"{literal(home)}/{files.FOLDER}/**".lstrip("/") for home in homes]
-    commits = repository.history("HEAD", repository.top, *patterns)
+    commits = repository.history("HEAD", repository.top, tree.EVERY_FILE)
+    trails = [placed.trail for _, placed in last_versions(repository, commits)]
+    paths = {name.path for trail in trails if any(map(selection.holds, trail)) for name in trail}
     edits = [e for c in commits for e in c.edits if e.path in paths or tree.is_waiver(e.path)]
     contents = repository.blobs(blob for e in edits for blob in (e.before, e.after) if blob)
     found: list[Event] = []

@@ -79,8 +79,8 @@ def _planned(old: Placed, name: Name) -> Move:
         retire = shlex.join(["ratchet", "retire", typed, "--reason", "why"])
         raise RatchetError(
             printable(
-                f"{typed} has a baseline of its own, and it differs: {lost[0].message}. Nothing was "
-                f"moved. To replace that baseline, first give it up: {retire}"
+                f"{typed} has a baseline of its own, and it differs: {lost[0].message}. "
+                f"Nothing was moved. To replace that baseline, first give it up: {retire}"
             )
         )
     formerly = tuple(each.seen_from(name.folder) for each in old.trail)

@@ -4,8 +4,8 @@ A pull request can change pytest's configuration, so the answer is taken from th
 """
 
 import configparser
+import fnmatch
 import posixpath
-import re
 import shlex
 import tomllib
 from collections.abc import Mapping
@@ -43,18 +43,14 @@ def enclosing(folder: str, projects: Mapping[str, list[str]]) -> str:
 
 def nested(project: str, projects: Mapping[str, list[str]]) -> list[str]:
     """The projects inside *project* that its ``testpaths`` leave out."""
-    reached = [_before_wildcards(project, pattern) for pattern in projects.get(project) or ["."]]
-    return [
-        folder
-        for folder in projects
-        if folder != project
-        and is_within(folder, project)
-        and not any(is_within(folder, path) or is_within(path, folder) for path in reached)
-    ]
+    patterns = [posixpath.normpath(f"{project}/{p}") for p in projects.get(project) or ["."]]
+    inside = [folder for folder in projects if folder != project and is_within(folder, project)]
+    return [folder for folder in inside if not any(_overlaps(folder, p) for p in patterns)]
 
 
-def _before_wildcards(project: str, pattern: str) -> str:
-    return posixpath.normpath(posixpath.join(project, re.sub(r"[^/]*[*?[].*", "", pattern)))
+def _overlaps(folder: str, pattern: str) -> bool:
+    pairs = zip(folder.split("/"), pattern.partition("/**")[0].split("/"), strict=False)
+    return all(name == part or fnmatch.fnmatch(name, part) for name, part in pairs)
 
 
 def _options(name: str, text: str) -> Any:

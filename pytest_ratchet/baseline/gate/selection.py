@@ -2,14 +2,14 @@
 
 import math
 import os
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate import tree
-from pytest_ratchet.baseline.gate.git import GitError, Repository
+from pytest_ratchet.baseline.gate.git import Commit, GitError, Repository
 from pytest_ratchet.baseline.gate.names import Name, Placed, is_within, real, split
 from pytest_ratchet.errors import RatchetError
 
@@ -47,11 +47,6 @@ class Selection:
         below = f"{name.id}::".startswith((f"{self.id}::", f"{self.id}["))
         return below and name.folder == self.folder
 
-    @property
-    def pattern(self) -> str:
-        """A glob, from ``folder``, for the files among which the selected ones are."""
-        return f"{'' if self.id else '**/'}{files.FOLDER}/**"
-
     def on_disk(self) -> list[Placed]:
         """The selected baselines as they are now."""
         below = [] if self.id else Path(self.folder).rglob(files.FOLDER)
@@ -62,31 +57,33 @@ class Selection:
                 raise error
         return [each for each in loaded if self.holds(each.name)]
 
-    def in_git(self) -> list[Placed]:
-        """The last committed version of each selected baseline, however long ago it was deleted."""
-        return [placed for _, placed in self._versions()]
-
     def deleted(self) -> list[Placed]:
         """The selected baselines that went last: since the last commit, or else in one commit."""
-        with suppress(GitError):
-            versions = self._versions()
-            last = max((when for when, _ in versions), default=0)
-            return [placed for when, placed in versions if when == last]
-        return []
-
-    def _versions(self) -> list[tuple[float, Placed]]:
-        """Each with the number of the commit that deleted it, or infinity if none has."""
-        repository = self.repository()
-        last: dict[str, tuple[float, str]] = {}
-        for number, commit in enumerate(repository.history("HEAD", self.folder, self.pattern)):
-            for path, before, after in commit.edits:
-                if tree.is_baseline(path) and (blob := after or before):
-                    last[path] = math.inf if after else number, blob
-        contents = repository.blobs(blob for _, blob in last.values())
-        found = ((when, tree.if_readable(p, contents[b])) for p, (when, b) in sorted(last.items()))
-        return [(when, each) for when, each in found if each and self.holds(each.name)]
+        try:
+            repository = self.repository()
+            commits = repository.history("HEAD", self.folder, tree.EVERY_FILE)
+        except GitError:
+            return []
+        ours = [each for each in last_versions(repository, commits) if self.holds(each[1].name)]
+        last = max((when for when, _ in ours), default=0)
+        return [placed for when, placed in ours if when == last]
 
     def repository(self) -> Repository:
         """The repository that holds the selection, or held it."""
         folders = (self.folder, *map(str, Path(self.folder).parents))
         return Repository.around(next(filter(os.path.isdir, folders)))
+
+
+def last_versions(
+    repository: Repository, commits: Sequence[Commit]
+) -> Iterator[tuple[float, Placed]]:
+    """Each baseline in *commits*, after the number of the one that deleted it, or infinity."""
+    last: dict[str, tuple[float, str]] = {}
+    for number, commit in enumerate(commits):
+        for path, before, after in commit.edits:
+            if tree.is_baseline(path) and (blob := after or before):
+                last[path] = math.inf if after else number, blob
+    contents = repository.blobs(blob for _, blob in last.values())
+    for path, (when, blob) in sorted(last.items()):
+        if placed := tree.if_readable(path, contents[blob]):
+            yield when, placed

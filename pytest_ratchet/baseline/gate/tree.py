@@ -14,6 +14,8 @@ from pytest_ratchet.baseline.gate.git import Repository
 from pytest_ratchet.baseline.gate.names import Placed, is_within, split
 from pytest_ratchet.trace.canonical import fingerprint
 
+EVERY_FILE = f"**/{files.FOLDER}/**"
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -110,7 +112,7 @@ def on_disk(repository: Repository, project: str) -> Tree:
     """
     algorithm = repository.hash_name()
     blobs = {}
-    for path in _ours(repository.visible(f"**/{files.FOLDER}/**"), project):
+    for path in _ours(repository.visible(EVERY_FILE), project):
         if not os.path.islink(path):
             try:
                 content = unix_lines(_content(path))

@@ -80,7 +80,8 @@ class Wording:
         if absence.fate in ORPHANED:
             retire = shlex.join(["ratchet", "retire", self._typed(placed.name), "--reason", "why"])
             remedy = self._move(placed, renamed) or f"To give it up: {retire}"
-        return self._problem(placed, message, ", ".join(placed.baseline.locks), remedy)
+        locks = ", ".join(placed.baseline.locks) if placed.baseline.shared else "passes"
+        return self._problem(placed, message, locks, remedy)
 
     def damaged(self, path: str, error: DamagedBaseline) -> Problem:
         """A baseline that cannot be read."""
@@ -108,7 +109,7 @@ class Wording:
             yield Problem(self.path(path), why, "", remedy, self.path(path))
 
     def excused(self, loss: Loss) -> Iterator[Excuse]:
-        """What a baseline lost under each waiver, as the gate sees it and not as the waiver says."""
+        """What a baseline lost under each waiver, in the gate's words and not the waiver's."""
         by_path: dict[str, tuple[Filed, list[str]]] = {}
         for filed, change in loss.waived:
             by_path.setdefault(filed.path, (filed, []))[1].append(change.message)

@@ -1,0 +1,97 @@
+"""Tool contracts are gated like any other lock."""
+
+import pytest
+
+TOOLS = """
+    from pytest_ratchet import Harness, tool
+
+    @tool(timeout=30)
+    def pay(amount: int) -> int:
+        return amount
+
+    @tool(effect="read", timeout=5)
+    def spare() -> int:
+        return 1
+
+    harness = Harness([pay, spare])
+"""
+PAYS = """
+    import pytest
+    from tools import harness
+
+    @pytest.mark.ratchet
+    def test_pay():
+        with harness.run() as run:
+            run.call("pay", {"amount": 1})
+"""
+
+
+@pytest.fixture
+def repo(repo):
+    repo.write("tools.py", TOOLS)
+    repo.write("shop/test_pay.py", PAYS)
+    repo.write("shop/test_pay_again.py", PAYS)
+    repo.update()
+    repo.land()
+    return repo
+
+
+def test_one_accepted_timeout_is_one_waiver(repo):
+    repo.gate().expect(0)
+    repo.edit("tools.py", "timeout=30", "timeout=10")
+    repo.accept()
+    repo.gate().expect(0, "Limit raised", "30")
+    assert len(repo.waivers()) == 1
+
+
+def test_a_contract_deleted_and_made_again(repo):
+    repo.edit("tools.py", "timeout=30", "timeout=10")
+    repo.remove("shop/__ratchet__")
+    repo.update()
+    repo.gate().expect(1, "tool:pay")
+    repo.mend()
+
+
+def test_a_tool_that_no_test_has_any_more(repo):
+    repo.edit("tools.py", "[pay, spare]", "[pay]")
+    repo.pytest("shop/test_pay.py").expect(0)
+    repo.pytest().expect(1, "tool:spare")
+    repo.follow(repo.gate().expect(1, "tool:spare", "no test uses it"), "ratchet retire").expect(0)
+    repo.gate().expect(0, "tool:spare")
+
+
+def test_tools_are_not_missed_when_their_tests_may_skip(repo):
+    for name in "shop/test_pay.py", "shop/test_pay_again.py":
+        repo.edit(name, "mark.ratchet", 'mark.skip\n@pytest.mark.ratchet(may_skip="Offline")')
+    repo.mend()
+    assert len(repo.waivers()) == 2
+
+
+def test_retiring_the_last_tests_takes_their_contracts(repo):
+    repo.ratchet("retire", "shop/test_pay.py", "--reason", "Doubled").expect(0)
+    repo.remove("shop/test_pay.py")
+    assert "tool:" not in repo.gate().expect(0)
+    repo.ratchet("retire", "shop/test_pay_again.py", "--reason", "Closed").expect(0)
+    repo.remove("shop/test_pay_again.py")
+    repo.gate().expect(0, "tool:pay")
+
+
+@pytest.mark.parametrize("names", [["test_pay.py"], ["test_pay.py", "test_pay_again.py"]])
+def test_contracts_move_with_their_tests(repo, names):
+    for name in names:
+        repo.git("mv", f"shop/{name}", "other")
+        repo.ratchet("move", f"shop/{name}", "other").expect(0)
+    repo.gate().expect(0)
+    assert not repo.waivers()
+    repo.edit("tools.py", "timeout=30", "timeout=10")
+    repo.accept()
+    repo.gate().expect(0, "Limit raised")
+    for path in repo.path.glob("other/__ratchet__/waivers/*"):
+        path.unlink()
+    repo.gate().expect(1, "tool:pay")
+
+
+def test_contracts_move_with_their_folder(repo):
+    repo.git("mv", "shop", "store")
+    repo.ratchet("move", "shop", "store").expect(0)
+    repo.gate().expect(0)
