@@ -128,6 +128,8 @@ def _replay(args: argparse.Namespace) -> int:
 def _pin(args: argparse.Namespace) -> int:
     constraints = _open(args)
     found = _find(constraints, args.id)
+    if not found.learned:
+        raise RatchetError(f"{found.id} is not a learned constraint, so it needs no pin")
     if args.file:
         _rewrite(args.file, found, found.but(evidence=None))
     else:

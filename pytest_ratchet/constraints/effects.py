@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
+from pytest_ratchet.constraints.failures import is_outage
 from pytest_ratchet.constraints.past import Call, View
 from pytest_ratchet.constraints.values import key_of, subject_of
 from pytest_ratchet.trace import Step
@@ -34,9 +35,14 @@ class Done(View):
         self.happened: set[Hashable] = set()
         """Also those of writes that are in doubt."""
         self.doubts = Doubts()
+        self.out_of_reach = False
+        """The latest call of the tool got no answer from it."""
 
     def see(self, step: Step) -> None:
-        if self._tool in (step.tool, step.fallback_for) and (step.ok or step.wrote):
+        if self._tool not in (step.tool, step.fallback_for):
+            return
+        self.out_of_reach = not step.ok and (not step.attempts or is_outage(step))
+        if step.ok or step.wrote:
             subject = subject_of(step.args, self._same)
             self.happened.add(subject)
             self.doubts.see(step)

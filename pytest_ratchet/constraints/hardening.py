@@ -41,11 +41,10 @@ def is_due(constraint: Constraint) -> bool:
 
 def obstacle(constraint: Constraint, result: Replay) -> str | None:
     """What in a replay keeps a constraint soft."""
+    if result.harm >= MAX_HARM:
+        return f"it would harm {result.harmed} of {result.used} successful runs"
     if result.harmful:
-        return (
-            f"it would harm {result.harmed} of {result.used} successful runs, and block "
-            f"{result.wrong} calls that worked in other runs; the limit is under {MAX_HARM:.0%}"
-        )
+        return f"it would block {result.wrong} of {result.calls} calls that worked"
     if result.runs < MIN_RUNS:
         return f"too little evidence: {result.runs} of {MIN_RUNS} successful runs in its context"
     if constraint.needs_examples and result.calls < MIN_RUNS:

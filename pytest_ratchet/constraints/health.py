@@ -1,7 +1,7 @@
 """How well the constraints are working, from the runs in a store."""
 
 import datetime as dt
-import time
+import timeit
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -38,13 +38,9 @@ def health(
             latest.setdefault(hit["id"], hit)
     overall = sum(by_version.values(), Measures())
 
-    start = time.perf_counter()
+    # The first round also pays for imports, and any may meet a busy moment.
+    load = min(timeit.repeat(lambda: _load(store, files, typical), number=1, repeat=3))
     constraints = Constraints(lambda: store, files)
-    checker = constraints.open(store, task=typical.task, input=None, emit=print)
-    for tool in {step.tool for step in typical.steps}:
-        checker.constraints_on(tool)
-    load = time.perf_counter() - start
-
     active = [each for each in constraints if each.is_active]
     hard = [each for each in active if each.learned and each.status == "hard"]
     harms = [result.harm for result in constraints.replay(hard).values()] if hard else []
@@ -62,6 +58,14 @@ def health(
         "checklist": checks,
         "top": [_row(latest[id], statuses.get(id), hits) for id, hits in fired.most_common(_TOP)],
     }
+
+
+def _load(store: Store, files: Sequence[FilePath], typical: Trace) -> None:
+    """What a new worker does before it can check a typical run."""
+    constraints = Constraints(lambda: store, files)
+    checker = constraints.open(store, task=typical.task, input=None, emit=lambda *_, **__: None)
+    for tool in {step.tool for step in typical.steps}:
+        checker.constraints_on(tool)
 
 
 def _over_time(by_minute: Mapping[int, Measures]) -> list[dict[str, Any]]:

@@ -96,7 +96,8 @@ def test_a_young_store_has_too_little_data_and_still_its_measures(ratchet, shop)
     assert "refund needs check first" in Path("page.html").read_text()
 
 
-def test_each_miss_comes_with_a_remedy(ratchet, shop):
+def test_each_miss_comes_with_a_remedy(ratchet, shop, monkeypatch):
+    monkeypatch.setattr("timeit.repeat", lambda work, **_: [work() or 0.01])
     for _ in range(80):
         shop.serve("rates")
     assert ratchet("health").startswith("healthy")

@@ -137,8 +137,10 @@ def test_format_checks_each_value_in_full():
 PAY = failed("pay", card="c1")
 
 
-def test_an_unchanged_repeat_is_blocked_across_mere_reads():
-    assert blocked(NoRepeat(), PAY, read("think"), PAY, failed("pay", card="c2")) == [2]
+def test_an_unchanged_repeat_is_blocked_across_reads_that_tell_nothing_new():
+    assert blocked(
+        NoRepeat(), read("me"), PAY, read("think", ""), read("me"), PAY, failed("pay", card="c2")
+    ) == [4]
 
 
 @pytest.mark.parametrize("strict", [False, True])
@@ -162,10 +164,11 @@ def test_a_retry_is_free_after_a_minute():
     assert blocked(NoRepeat(), at(0, PAY), at(30, PAY), at(100, PAY)) == [1]
 
 
-def test_after_a_user_message_only_the_strict_form_blocks_and_only_once():
-    steps = PAY, "Hm.", failed("pay", BLOCKED, card="c1"), ok("pay", card="c1")
+@pytest.mark.parametrize("news", ["Hm.", read("verify")])
+def test_after_news_only_the_strict_form_blocks_and_only_once(news):
+    steps = PAY, news, (held := failed("pay", BLOCKED, card="c1")), ok("pay", card="c1")
     assert blocked(NoRepeat(), *steps) == []
-    assert blocked(NoRepeat(strict=True), *steps) == [1]
+    assert blocked(NoRepeat(strict=True), *steps) == [trace(*steps).steps.index(held)]
 
 
 @pytest.mark.parametrize(

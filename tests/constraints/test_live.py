@@ -346,3 +346,12 @@ def test_a_fallback_counts_towards_the_limit_of_its_tool():
 
     with Harness([pay], store=":memory:", constraints=Limit(pay, 1)).run() as run:
         assert [run.call("pay", {"n": n}).ok for n in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize("first", ["removed", "rates"])
+@pytest.mark.parametrize(("evidence", "passes"), [(Evidence("hard"), True), (None, False)])
+def test_only_a_learned_need_is_waived_when_its_tool_is_down_or_gone(first, evidence, passes):
+    shop = Shop(Requires("refund", first, evidence=evidence))
+    shop.lenient = shop.down = True
+    assert was_blocked(shop.serve("refund"))
+    assert shop.serve(first, "refund").ok == passes

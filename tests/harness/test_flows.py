@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from pytest_ratchet import Harness, RatchetError, RunStopped, ToolError, tool
 from pytest_ratchet.constraints import Budget, Limit, NoTransition
+from pytest_ratchet.harness.crash import crash_test
 from pytest_ratchet.harness.flows import Edge, Flow, Stage
 
 
@@ -172,3 +173,19 @@ def test_a_transition_that_always_has_to_be_given_up_is_learned():
 def test_a_malformed_flow_is_refused(make):
     with pytest.raises(RatchetError):
         make()
+
+
+def test_a_flow_survives_a_crash_at_every_commit():
+    shop = harness(constraints=[Limit("voucher", 1)])
+
+    def agent():
+        with shop.run("r") as run:
+            journey = flow(EITHER).start(run)
+            journey.go("pay")
+            run.call("refund", {"works": False})
+            journey.recover()
+            journey.recover()
+            run.finish([run.call("voucher").value, journey.go().stage])
+        assert run.trace.output == ["sent", "done"]
+
+    crash_test(agent)

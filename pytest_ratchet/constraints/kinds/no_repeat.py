@@ -23,8 +23,8 @@ _ASKS_AGAIN = re.compile(
 @dataclass(slots=True)
 class _Failed:
     step: Step
-    messages: int
-    """How many user messages had come when it failed."""
+    news: int
+    """How much news had come when it failed."""
     warned: bool = False
     """A doubtful repeat has been blocked once."""
 
@@ -34,6 +34,8 @@ class _Failures(View):
 
     def __init__(self) -> None:
         self.messages = 0
+        self._news = 0
+        """User messages and first answers of reads: they may mean a change, or may not."""
         self._calls: dict[str, dict[bytes, _Failed]] = {}
         self._reads: dict[tuple[str, bytes], Json] = {}
 
@@ -43,7 +45,7 @@ class _Failures(View):
         elif is_refusal(step):
             failed, key = self._calls.setdefault(step.tool, {}), key_of(step.args)
             failed.pop(key, None)
-            failed[key] = _Failed(step, self.messages)
+            failed[key] = _Failed(step, self._news)
         elif step.ok and step.tool in self._calls:
             self._calls[step.tool].pop(key_of(step.args), None)
         elif was_blocked(step) and (found := self.find(step.tool, step.args)):
@@ -51,6 +53,7 @@ class _Failures(View):
 
     def hear(self, content: Any) -> None:
         self.messages += 1
+        self._news += 1
         if isinstance(content, str) and _ASKS_AGAIN.search(content):
             self._calls.clear()
 
@@ -59,12 +62,13 @@ class _Failures(View):
         if not (failed := self._calls.get(tool)):
             return None
         if same := failed.get(key_of(args)):
-            return same, same.messages == self.messages
+            return same, same.news == self._news
         latest = next(reversed(failed.values()))
         return (latest, False) if _keeps_what_failed(latest.step, args) else None
 
     def _reads_differently(self, step: Step) -> bool:
         key = step.tool, key_of(step.args)
+        self._news += key not in self._reads and step.result not in (None, "")
         before, self._reads[key] = self._reads.get(key, step.result), step.result
         return bool(before != step.result)
 
@@ -91,9 +95,9 @@ def _keeps_what_failed(failed: Step, args: dict[str, Any]) -> bool:
 class NoRepeat(Constraint):
     """A call that was refused is not sent again until something has changed.
 
-    A write, a read with a new result, a user message or a minute's wait is a change, and an
-    outage is no refusal. If *strict*, two more repeats are blocked, once each: one after a user
-    message that asks for no retry, and one that keeps the list item that the error named.
+    A write, a read that tells something new, a user message or a minute's wait is a change, and
+    an outage is no refusal. If *strict*, doubtful repeats are blocked too, but only once: after a
+    first read or a message that asks for no retry, or with the list item that the error named.
     """
 
     kind = "no_repeat"
@@ -107,7 +111,7 @@ class NoRepeat(Constraint):
     @property
     def rule(self) -> str:
         call = self.effect or "call" if self.tool == ANY else f"call of {self.tool}"
-        also = ", nor with the part that failed, nor unasked" if self.strict else ""
+        also = ", even after a read or a message, or in part" if self.strict else ""
         return f"a refused {call} is not sent again unchanged{also}"
 
     def check(self, call: Call, past: Past) -> str | None:
@@ -130,10 +134,10 @@ class NoRepeat(Constraint):
     def propose(cls, failure: Failure) -> Iterator[Constraint]:
         step = failure.step
         failures = failure.past.view(_Failures)
-        if not failures.find(step.tool, step.args):
+        if not (found := failures.find(step.tool, step.args)):
             return
-        # Only in conversations can replay tell whether a user's message tends to mend things.
-        for strict in (False, True) if failures.messages > 1 else (False,):
+        # Where there is news, replay can tell whether news tends to mend things.
+        for strict in (False, True) if failures.messages > 1 or not found[1] else (False,):
             yield cls(step.tool, strict)
             # The habit is the model's, whatever the tool. But it may ask a read again to wait.
             if step.effect == "write":

@@ -32,7 +32,11 @@ class Requires(Constraint):
         return self.first
 
     def check(self, call: Call, past: Past) -> str | None:
-        if subject_of(call.args, self.same) in past.view(Done, self.first, self.same).succeeded:
+        done = past.view(Done, self.first, self.same)
+        # A mere habit must not hold a tool back when the one before it is down, or is gone.
+        if subject_of(call.args, self.same) in done.succeeded or (
+            self.learned and done.out_of_reach
+        ):
             return None
         return f"Call {self.first}, wait for its result, and then call {call.tool} again."
 

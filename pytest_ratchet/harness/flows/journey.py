@@ -79,11 +79,11 @@ class Journey:
         with self._run.lock:
             self._run.check_open()
             edges = self._stage.edges
-            if target is not None and not (isinstance(target, str) and target in edges):
+            if target is None or (isinstance(target, str) and target in edges):
+                refusals = self._try(self._stage, [target] if target else list(edges))
+            else:
                 refusals = [f"There is no way from {self.stage} to {short(str(target))}."]
-            elif not (
-                refusals := self._try(self._stage, list(edges) if target is None else [target])
-            ):
+            if not refusals:
                 return self._arrival()
             self._spend()
             ways = f" From here you can go to: {listed(edges)}." if edges else ""
@@ -99,39 +99,41 @@ class Journey:
         __tracebackhide__ = True
         run = self._run
         run.check_open()
-        failures = tuple(step for step in run.steps[self._entered_at :] if not step.ok)
-        recorded = self._recorded(RECOVERY_EVENT)
-        new = (
-            [from_data(data) for data in recorded["constraints"]]
-            if recorded
-            else self._new(constraints)
-            or self._new(NoRepeat(step.tool, strict=True) for step in failures if is_refusal(step))
-            or self._new(self._way_out())
-            or self._ask_a_person(failures)
-        )
+        new = self._lesson(constraints)
         with run.lock:
             run.state.restore(_LAST_GOOD)
             self._record(RECOVERY_EVENT, constraints=[to_data(each) for each in new])
             before = self._previous
-            if before and NoTransition(before.name, self.stage) in new:
+            if before and NoTransition(before.name, self.stage).id in {each.id for each in new}:
                 self._try(before, [self.stage], instead_of=self.stage)
             rules = "; ".join(each.rule for each in new)
             return Move(True, self.stage, f"From now on, {rules}. {self._arrival().message}")
 
+    def _lesson(self, given: Iterable[Constraint]) -> list[Constraint]:
+        __tracebackhide__ = True
+        if recorded := self._recorded(RECOVERY_EVENT):
+            return [from_data(data) for data in recorded["constraints"]]
+        failures = tuple(step for step in self._run.steps[self._entered_at :] if not step.ok)
+        return (
+            self._new(given)
+            or self._new(NoRepeat(step.tool, strict=True) for step in failures if is_refusal(step))
+            or self._new(self._way_out())
+            or self._ask_a_person(failures)
+        )
+
     def _try(self, source: Stage, targets: list[str], **data: str) -> list[str]:
         """Enter the first stage that is open. Otherwise, say why none is."""
-        recorded = self._recorded(TRANSITION_EVENT)
         ways = dict.fromkeys(way for target in targets for way in _alternatives(source, target))
-        refusals = []
         # What was decided before a crash stands, whatever the guards would say today.
-        for way in [recorded["target"]] if recorded and recorded["target"] in ways else ways:
-            if (recorded and recorded["target"] == way) or not (
-                refusal := self._obstacle(source, way)
-            ):
-                self._record(TRANSITION_EVENT, source=source.name, target=way, **data)
-                self._run.state.checkpoint(_LAST_GOOD)
-                return []
-            refusals.append(refusal)
+        decided = (self._recorded(TRANSITION_EVENT) or {}).get("target")
+        refusals = []
+        for way in [str(decided)] if decided in ways else ways:
+            if way != decided and (refusal := self._obstacle(source, way)):
+                refusals.append(refusal)
+                continue
+            self._record(TRANSITION_EVENT, source=source.name, target=way, **data)
+            self._run.state.checkpoint(_LAST_GOOD)
+            return []
         return refusals or [f"{source.name} is the end."]
 
     def _obstacle(self, source: Stage, target: str) -> str | None:
