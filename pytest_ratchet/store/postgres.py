@@ -16,7 +16,7 @@ from pytest_ratchet.store.chain import Record
 from pytest_ratchet.store.errors import StoreError
 from pytest_ratchet.store.forks import renew_after_fork
 from pytest_ratchet.store.in_memory import InMemory
-from pytest_ratchet.store.sql import SqlTables
+from pytest_ratchet.store.sql import FOLLOWS, SqlTables
 from pytest_ratchet.store.tables import PATIENCE, T, Tables
 
 _Connection: TypeAlias = psycopg.Connection[Any]
@@ -36,6 +36,7 @@ _inherited: list[object] = []
 
 class _Tables(SqlTables):
     BYTES, NAME, NEWEST_FIRST = "BYTEA", 'TEXT COLLATE "C"', ""
+    INSERT = f"INSERT INTO ratchet_records SELECT ?, ?, ?, ? WHERE {FOLLOWS} ON CONFLICT DO NOTHING"
 
     def __init__(self, connection: _Connection) -> None:
         def execute(statement: str, values: Sequence[Any]) -> Any:

@@ -15,21 +15,26 @@ SCHEMA = (
     "CREATE TABLE ratchet_keyed (space {name} NOT NULL, key {bytes} NOT NULL,"
     " value {bytes} NOT NULL, PRIMARY KEY (space, key))",
 )
-_INSERT = (
-    "INSERT INTO ratchet_records SELECT ?, ?, ?, ? WHERE ? OR EXISTS"
-    " (SELECT 1 FROM ratchet_records WHERE chain = ? AND seq = ? AND hash = ?)"
-    " ON CONFLICT DO NOTHING"
-)
+FOLLOWS = "? OR EXISTS (SELECT 1 FROM ratchet_records WHERE chain = ? AND seq = ? AND hash = ?)"
+"""The condition for an insert: it is the first of its chain, or its predecessor is there."""
 
 
 class SqlTables:
-    """*execute* takes a statement with ``?`` marks and its values, and returns a cursor."""
+    """*execute* takes a statement with ``?`` marks and its values, and returns a cursor.
+
+    The constants are SQLite's words, which PostgreSQL's tables replace.
+    """
 
     BYTES: ClassVar = "BLOB"
     NAME: ClassVar = "TEXT"
     """The type of text that sorts by its bytes."""
     NEWEST_FIRST: ClassVar = "ORDER BY rowid DESC"
     """An index of hashes would slow SQLite's every commit, and what is looked for is recent."""
+
+    INSERT: ClassVar = (
+        f"INSERT OR IGNORE INTO ratchet_records VALUES (?, ?, ?, (SELECT ? WHERE {FOLLOWS}))"
+    )
+    """Adds no row if the place is taken or the condition fails."""
 
     def __init__(self, execute: Callable[[str, Sequence[Any]], Any]) -> None:
         self._execute = execute
@@ -49,9 +54,10 @@ class SqlTables:
             )
 
     def insert(self, record: Record, previous: str) -> None:
-        values = (*record, record.seq == 1, record.chain, record.seq - 1, previous)
-        if not self._execute(_INSERT, values).rowcount:
-            raise Conflict(f"{record.chain} has moved on")
+        chain, seq, body, hash = record
+        values = chain, seq, body, hash, seq == 1, chain, seq - 1, previous
+        if not self._execute(self.INSERT, values).rowcount:
+            raise Conflict(f"{chain} has moved on")
 
     def records(self, chain: str, start: int, limit: int, backwards: bool = False) -> list[Record]:
         rest = "<= ? ORDER BY seq DESC" if backwards else ">= ? ORDER BY seq"

@@ -1,13 +1,13 @@
-"""Opening a SQLite store: private, ignored by git, and never at another file's expense."""
+"""Opening a SQLite store: never at another file's expense."""
 
 import os
-import re
 import sqlite3
-import subprocess
+import threading
 from contextlib import suppress
 from pathlib import Path
 
 from pytest_ratchet.store.errors import Damaged, StoreError
+from pytest_ratchet.store.private import make_private_file
 from pytest_ratchet.store.sql import SqlTables
 
 # SQLite's own waits grow to 100 ms, and a process that waits so long loses every race.
@@ -16,14 +16,54 @@ _BUSY_TIMEOUT = 0.003
 _CHECK_BELOW = 2**21
 
 
-def connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
+class Line:
+    """A connection that is made when first needed, and the lock that its user holds."""
+
+    def __init__(self, path: Path, *, writes: bool) -> None:
+        self.lock = threading.RLock()
+        self.sync: bool | None = None
+        """Whether commits are set to sync."""
+        self._path, self._writes = path, writes
+        self._connection: sqlite3.Connection | None = None
+        self._file = 0
+
+    def open(self, *, recheck: bool) -> sqlite3.Connection | None:
+        """With *recheck*, notice a deleted or replaced file, to which SQLite would write on."""
+        if self._connection is None or (recheck and self._file != self._inode()):
+            self.close()
+            if connection := _connect(self._path, create=self._writes):
+                self.execute = connection.cursor().execute
+                self.tables = SqlTables(self.execute)
+                self._connection, self._file, self.sync = connection, self._inode(), None
+        return self._connection
+
+    def check(self) -> None:
+        """Read every page, and compare each index with its table."""
+        if self._connection:
+            _check(self._connection, self._path)
+
+    def close(self) -> None:
+        """Close the connection, until it is next needed."""
+        with self.lock:
+            if self._connection is not None:
+                self._connection.close()
+                self._connection = None
+
+    def _inode(self) -> int:
+        try:
+            return os.stat(self._path).st_ino
+        except FileNotFoundError:
+            return 0
+
+
+def _connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
     """A connection to the store at *path*, or None if there is none and it is not to be made."""
     if path.is_dir():
         raise StoreError(f"the store {path} is a folder. Name a file, such as {path / 'store.db'}")
     if not path.exists():
         if not create:
             return None
-        _make_file(path)
+        make_private_file(path)
     connection = sqlite3.connect(path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
     try:
         if _is_empty(connection, path):
@@ -34,7 +74,7 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
         SqlTables(connection.execute).check_version(str(path))
         if create:
             if path.stat().st_size < _CHECK_BELOW:
-                check(connection, path)
+                _check(connection, path)
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute(
                 "PRAGMA fullfsync = ON"
@@ -45,8 +85,7 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
     return connection
 
 
-def check(connection: sqlite3.Connection, path: Path) -> None:
-    """Read every page, and compare each index with its table."""
+def _check(connection: sqlite3.Connection, path: Path) -> None:
     ((finding,),) = connection.execute("PRAGMA integrity_check(1)").fetchall()
     if finding != "ok":
         raise damaged(path, finding.splitlines()[-1])
@@ -71,17 +110,6 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
     return not tables
 
 
-def _make_file(path: Path) -> None:
-    ours = path.parent.name == ".ratchet" or not path.parent.exists()
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    if ours:
-        _ignore(path.parent / ".gitignore", "/.gitignore", *_patterns(path.name))
-    elif any((folder / ".git").exists() for folder in path.parents):
-        _exclude(path)
-    with suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-
-
 def _make_tables(connection: sqlite3.Connection, path: Path) -> None:
     if path.stat().st_mode & 0o077:
         with suppress(PermissionError):  # another user made the file, to share it
@@ -90,26 +118,3 @@ def _make_tables(connection: sqlite3.Connection, path: Path) -> None:
         connection.execute("BEGIN IMMEDIATE")
         if _is_empty(connection, path):
             SqlTables(connection.execute).create()
-
-
-def _exclude(path: Path) -> None:
-    """Ignore a store that lies among the user's files, without changing any that git tracks."""
-    command = ["git", "rev-parse", "--git-path", "info/exclude", "--show-prefix"]
-    with suppress(OSError, subprocess.CalledProcessError):
-        found = subprocess.run(command, cwd=path.parent, capture_output=True, check=True)
-        exclude, prefix = os.fsdecode(found.stdout).split("\n")[:2]
-        (path.parent / exclude).parent.mkdir(exist_ok=True)
-        _ignore(path.parent / exclude, *_patterns(prefix + path.name))
-
-
-def _patterns(name: str) -> list[str]:
-    escaped = re.sub(r"[][*?\\ ]", r"\\\g<0>", name)
-    return [f"/{escaped}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")]
-
-
-def _ignore(file: Path, *patterns: str) -> None:
-    with file.open("a+b") as stream:
-        stream.seek(0)
-        present = stream.read().splitlines()
-        if missing := [line for line in map(os.fsencode, patterns) if line not in present]:
-            stream.write(b"\n".join([b"", *missing, b""]))
