@@ -32,12 +32,21 @@ class Receipt(BaseModel):
 
 
 def _orders() -> dict[str, Order]:
-    orders = [
-        Order(order_id="A1", item="kettle", total="24.95", email="a@example.com", days_since_delivery=3),
-        Order(order_id="B2", item="lamp", total="59.99", email="b@example.com", days_since_delivery=45),
-        Order(order_id="C3", item="teapot", total="18.25", email="c@example.com"),
-    ]  # fmt: skip
-    return {order.order_id: order for order in orders}
+    rows = [
+        ("A1", "kettle", "24.95", 3),
+        ("B2", "lamp", "59.99", 45),
+        ("C3", "teapot", "18.25", None),
+    ]
+    return {
+        id: Order(
+            order_id=id,
+            item=item,
+            total=total,
+            email=f"{id.lower()}@example.com",
+            days_since_delivery=days,
+        )
+        for id, item, total, days in rows
+    }
 
 
 @dataclass

@@ -53,6 +53,19 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     pluginmanager.register(gate_guard)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """Start again if pytest has taken an option's value for a path."""
+    if not options.any_given(config) or hasattr(config, "workerinput"):
+        return None
+    from pytest_ratchet.plugin.rootdir import corrected_args
+
+    if (args := corrected_args(config)) is None:
+        return None
+    config.stash[gate_guard.PASSED] = True  # the new session has a guard of its own
+    return pytest.main(args, config.invocation_params.plugins)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     """Offer the marker, and start at once if an option asks for something."""
     config.addinivalue_line("markers", options.MARKER)
@@ -106,6 +119,9 @@ class _Controller:
         if (folders := getattr(node, "workeroutput", {}).get("ratchet_folders")) is not None:
             self._config.stash[FOLDERS].update(map(Path, folders))
             _runner(self._config)
+            # If it has only just been registered, this call of the hook leaves it out.
+            census: Any = self._config.pluginmanager.get_plugin("ratchet-census")
+            census.pytest_testnodedown(node)
 
 
 def _any_marked(items: list[pytest.Item]) -> bool:

@@ -43,6 +43,10 @@ class Executions:
         self.passed: list[Recording] = []
         """The recordings behind the first execution that passed."""
         self.called: set[str] = set()
+        self.xpassed = False
+        """The body passed, although an xfail marker applies."""
+        self.teardown_error: BaseException | None = None
+        """From between two executions. It is raised in the teardown that pytest reports."""
 
     def begin(self) -> None:
         """Start to record an execution."""
@@ -81,42 +85,63 @@ class Executions:
             report.outcome, report.longrepr = "passed", None
             vars(report)["ratchet"] = reruns.SILENT
 
-    def feed(self, check: Check, error: BaseException | None) -> None:
-        """Give *check* the execution that has just raised *error* or not, and all that it wants."""
+    def feed(self, check: Check, error: BaseException | None) -> bool:
+        """Give *check* the execution that has just raised *error* or not, and all that it wants.
+
+        False means that the test has failed in a way that pytest reports without an exception here.
+        """
+        item = self._item
         while True:
             seen = self._observe(error)
             if self.failure and self._count == 1 and not self._forgiving:
-                if self._subtest and error is None:  # pytest has reported it
-                    return
+                if self._subtest and error is None:
+                    return False
                 raise self.failure.error
             check.add(seen)
             if not check.wants_run:
-                return
-            error = reruns.run_again(self._item, self._count)
+                return True
+            self.teardown_error = reruns.tear_down(item)
+            with reruns.reseeded(item.config, self._count):
+                reruns.set_up(item)
+                if self.teardown_error:
+                    return False
+                error = reruns.run_body(item)
 
     def _observe(self, error: BaseException | None) -> Observation | None:
         __tracebackhide__ = True
         item, text = self._item, self._subtest
-        if self._forgiving or action_of(item.config) != "check":
+        xfail = item.get_closest_marker("xfail")
+        if self._forgiving or xfail or action_of(item.config) != "check":
             report, error = reruns.outcome(item, error)
             if error and report.skipped:
                 raise error
-            text = report.longreprtext if report.failed else text
+            self.xpassed = bool(xfail and not error) and (
+                report.failed or hasattr(report, "wasxfail")
+            )
+            text = report.longreprtext if report.failed and not self.xpassed else text
         recordings = [*self._wide.used_by(item), item.stash[RECORDING]]
         seen = recordings[-1].observation(*recordings[:-1])
-        violations = [
-            *(line for recording in recordings for line in recording.violations),
-            *(f"swallowed in a run: {line}" for trace in seen.traces for line in trace.violations),
-        ]
+        called = {step.tool for trace in seen.traces for step in trace.steps}
+        violations = list(_violations(recordings, seen, called))
         if not (error or text or violations):
             self.passed = self.passed or recordings
-            self.called.update(step.tool for trace in seen.traces for step in trace.steps)
+            self.called |= called
             return seen
         if error and violations:
             item.add_report_section("call", "ratchet", _safe("\n".join(violations), seen))
         text = _safe(text or "\n".join(violations), seen)
         self.failure = Failure(error or pytest.fail.Exception(text, pytrace=False), text)
         return None
+
+
+def _violations(recordings: list[Recording], seen: Observation, called: set[str]) -> Iterator[str]:
+    for recording in recordings:
+        yield from recording.violations
+    for trace in seen.traces:
+        yield from (f"swallowed in a run: {line}" for line in trace.violations)
+    for tool in recordings[-1].faults.keys() - called:
+        if not any(entry[:2] == ("tool", tool) for each in recordings for entry in each.shared):
+            yield f"a fault was injected into {tool}, but no run had a tool of that name"
 
 
 def _safe(text: str, seen: Observation) -> str:

@@ -1,9 +1,10 @@
 """What the ``ratchet`` fixture gives a test."""
 
+import functools
 import warnings
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, ParamSpec, TypeVar
 
 import pytest
 
@@ -14,6 +15,23 @@ from pytest_ratchet.plugin.places import place_of
 from pytest_ratchet.plugin.recording import RECORDING, Recording
 from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.model import Category, Trace
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _brief(method: Callable[P, T]) -> Callable[P, T]:
+    """End a misuse's traceback at the test's own line."""
+
+    @functools.wraps(method)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        try:
+            return method(*args, **kwargs)
+        except RatchetError as error:
+            raise error.with_traceback(None) from error.__cause__
+
+    return call
 
 
 class Ratchet:
@@ -27,6 +45,7 @@ class Ratchet:
             self._recording.resume()
             request.addfinalizer(self._recording.close)
 
+    @_brief
     def observe(
         self,
         trace: Trace | Iterable[Any],
@@ -39,7 +58,6 @@ class Ratchet:
 
         *reads* and *failed* are those of :meth:`Trace.from_messages`. *task* names the run.
         """
-        __tracebackhide__ = True
         if not isinstance(trace, Trace):
             trace = Trace.from_messages(trace, reads, failed)
         elif reads or failed:
@@ -49,9 +67,9 @@ class Ratchet:
             self._recording.runs.append(lambda: named)
         return named
 
+    @_brief
     def lock(self, name: str, value: object) -> None:
         """Lock any value, as it is now."""
-        __tracebackhide__ = True
         if self._lockable("lock"):
             _check_name(name, self._recording.values, "value")
             if isinstance(value, Trace):
@@ -59,15 +77,16 @@ class Ratchet:
             self._recording.values[name] = canonical(value, name)
             self._recording.objects[name] = value
 
+    @_brief
     def metric(
         self, name: str, value: float, better: Literal["higher", "lower"] = "higher"
     ) -> None:
         """Lock a number that may only get better."""
-        __tracebackhide__ = True
         if self._lockable("metric"):
             _check_name(name, self._recording.metrics, "metric")
             self._recording.metrics[name] = metric(value, better)
 
+    @_brief
     def inject(
         self, tool: Any, error: BaseException | type[BaseException] | str, times: int = 1
     ) -> None:
@@ -75,7 +94,6 @@ class Ratchet:
 
         *tool* is a tool or its name. *error* is an exception, its class, or a category.
         """
-        __tracebackhide__ = True
         name = getattr(tool, "name", tool)
         if not isinstance(name, str):
             raise RatchetError(f"inject takes a tool or its name, not a {type(tool).__name__}")
@@ -83,6 +101,7 @@ class Ratchet:
             raise RatchetError(f"times={times!r} cannot be used: it is from 1 to 1,000,000")
         self._recording.faults.setdefault(name, []).extend([_fault(error)] * times)
 
+    @_brief
     def fuzz(self, tool: Any, **options: Any) -> None:
         """Try a tool with valid, messy and invalid arguments, and keep a failure as a case."""
         __tracebackhide__ = True
@@ -90,6 +109,7 @@ class Ratchet:
 
         fuzz(tool, cases=place_of(self._item).folder / "fuzz", **options)
 
+    @_brief
     def crash_test(self, agent: Any, *args: Any, **options: Any) -> Any:
         """Interrupt an agent at every commit point, and fail if resuming it goes wrong."""
         __tracebackhide__ = True
@@ -98,19 +118,17 @@ class Ratchet:
         return crash_test(agent, *args, **options)
 
     def _lockable(self, method: str) -> bool:
-        __tracebackhide__ = True
         if not self._marked:
             raise RatchetError(f"ratchet.{method} locks nothing without @pytest.mark.ratchet")
         if generated := self._recording.runs.generated:
             text = (
                 f"ratchet.{method} locks nothing under @given, whose inputs vary. Assert instead."
             )
-            warnings.warn(text, pytest.PytestWarning, stacklevel=3)
+            warnings.warn(text, pytest.PytestWarning, stacklevel=4)
         return not generated
 
 
 def _check_name(name: object, used: Collection[str], noun: str) -> None:
-    __tracebackhide__ = True
     if not isinstance(name, str) or not name.strip():
         raise RatchetError(f"a {noun}'s name comes first, and is text that is not empty")
     if name in used:
@@ -120,7 +138,6 @@ def _check_name(name: object, used: Collection[str], noun: str) -> None:
 
 
 def _fault(error: Any) -> Any:
-    __tracebackhide__ = True
     if issubclass(error if isinstance(error, type) else type(error), BaseException):
         return error
     if error not in list(Category):

@@ -25,6 +25,8 @@ def may_write(config: pytest.Config, verdict: Verdict) -> bool:
     """Whether this session may touch a baseline with such a verdict."""
     if verdict.regressed:
         return any(_accepts(config, lock) for lock in verdict.lost)
+    if config.option.ratchet_lock:
+        return any(_accepts(config, change.lock) for change in verdict.changes)
     return action_of(config) != "check"
 
 

@@ -71,7 +71,8 @@ class MarkedTest:
         check = Check(self._place.id, settings, self._old, locking=again, accepting=accepting)
         self.repeating, problem = True, None
         try:
-            self.executions.feed(check, error)
+            if not self.executions.feed(check, error):
+                return
         except RatchetError as raised:
             if (failure := self.executions.failure) and raised is failure.error:
                 raise
@@ -89,7 +90,7 @@ class MarkedTest:
         self._result.rate = check.rate
         if check.passed:
             self._judge(check)
-        elif failure and settings.trials > 1:
+        elif failure:
             raise failure.error
 
     def note(self, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
@@ -139,7 +140,9 @@ class MarkedTest:
         if locking.may_write(config, verdict):
             self._new = check.accepted(config.option.ratchet_lock)
         left = locking.left_after_writing(config, verdict) if self._new else verdict
-        if left.status in ("held", "improved") or (self._goal and not left.regressed):
+        # Under xfail, a failure for being new would hide that the test now passes.
+        may_be_new = self._goal or self.executions.xpassed
+        if left.status in ("held", "improved") or (left.status == "new" and may_be_new):
             return
         result.changes, result.proposed = left.changes, files.dump(check.fresh()).decode()
         result.remedy = failures.remedy(config, left, result.id)

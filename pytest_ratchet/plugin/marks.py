@@ -66,7 +66,7 @@ class Marks:
             try:
                 if (value := self._config.getini(f"ratchet_{key}")) is not None:
                     defaults[key] = getattr(Settings.of({key: value}), key)
-            except (RatchetError, TypeError, ValueError) as error:
+            except (RatchetError, pytest.UsageError, TypeError, ValueError) as error:
                 raise RatchetError(f"the ini key ratchet_{key} is wrong: {error}") from None
         return defaults
 

@@ -1,4 +1,4 @@
-"""A trace as plain data for a snapshot: what a baseline would hold of it, and its input."""
+"""A trace as plain data for a snapshot: its input, steps, memory entries and output."""
 
 import time
 from typing import Any
@@ -35,7 +35,7 @@ def readable(data: Any) -> Any:
     )
     facts = facts_of(seen, Settings(ignore=masks))
     (run,) = facts.runs.values()
-    parts = {"input": facts.values["input"], "memory": run.memory, "events": run.events}
+    parts = {"input": facts.values["input"], "memory": run.memory}
     shown = {"steps": list(map(_turn, run.turns)), "output": run.output}
     return plain(displayed(shown | {name: part for name, part in parts.items() if part}))
 

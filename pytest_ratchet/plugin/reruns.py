@@ -4,7 +4,8 @@ It all happens inside the test's one reported call, so pytest's own protocol, an
 replace it, see a single test.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import pytest
@@ -31,30 +32,37 @@ def outcome(
     return _phase(item, "call", again)
 
 
-def run_again(item: pytest.Item, number: int) -> BaseException | None:
-    """Renew the test's own fixtures and run its body. Returns what the body raised.
-
-    An error in a fixture is raised. The last fixtures are left for pytest to tear down.
-    """
-    __tracebackhide__ = True
-    hooks = item.ihook
+def tear_down(item: pytest.Item) -> BaseException | None:
+    """Tear the test's own fixtures down. Returns what that raised."""
     # With the parent as the next test, fixtures of a wider scope stay up.
-    _, in_teardown = _phase(
-        item, "teardown", lambda: hooks.pytest_runtest_teardown(item=item, nextitem=item.parent)
-    )
+    hook = item.ihook.pytest_runtest_teardown
+    _, error = _phase(item, "teardown", lambda: hook(item=item, nextitem=item.parent))
+    return error
+
+
+def set_up(item: pytest.Item) -> None:
+    """Give the test fresh fixtures. pytest's own teardown needs this after :func:`tear_down`."""
+    __tracebackhide__ = True
     _forget(item)
-    with pytest.MonkeyPatch.context() as patch:
-        # pytest-randomly would deal every run the same random numbers.
-        if isinstance(seed := getattr(item.config.option, "randomly_seed", None), int):
-            patch.setattr(item.config.option, "randomly_seed", seed + number)
-        # Even after an error: the teardown that is still to come needs a set-up before it.
-        _, in_setup = _phase(item, "setup", lambda: hooks.pytest_runtest_setup(item=item))
-        if error := in_teardown or in_setup:
-            raise error
-        call = pytest.CallInfo.from_call(
-            lambda: hooks.pytest_runtest_call(item=item), "call", STOPS
-        )
+    _, error = _phase(item, "setup", lambda: item.ihook.pytest_runtest_setup(item=item))
+    if error:
+        raise error
+
+
+def run_body(item: pytest.Item) -> BaseException | None:
+    """Run the test's body. Returns what that raised."""
+    hook = item.ihook.pytest_runtest_call
+    call = pytest.CallInfo.from_call(lambda: hook(item=item), "call", STOPS)
     return call.excinfo.value if call.excinfo else None
+
+
+@contextmanager
+def reseeded(config: pytest.Config, number: int) -> Iterator[None]:
+    """Keep pytest-randomly from dealing every run of a test the same random numbers."""
+    with pytest.MonkeyPatch.context() as patch:
+        if isinstance(seed := getattr(config.option, "randomly_seed", None), int):
+            patch.setattr(config.option, "randomly_seed", seed + number)
+        yield
 
 
 def _phase(

@@ -79,11 +79,15 @@ class Runner:
     def pytest_runtest_teardown(self) -> Generator[None, Any, Any]:
         """Stop recording after the last fixture."""
         __tracebackhide__ = True
-        try:
+        if (test := self._test) is None:
             return (yield)
+        try:
+            yield
         finally:
-            if self._test:
-                self._test.executions.end()
+            test.executions.end()
+        if test.executions.teardown_error:
+            raise test.executions.teardown_error
+        return None
 
     @_outermost
     def pytest_runtest_makereport(
