@@ -12,8 +12,9 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
-from pytest_ratchet.baseline.judge import judge
-from pytest_ratchet.baseline.model import Baseline, Change, Lock, today
+from pytest_ratchet.baseline.gate.names import top_of
+from pytest_ratchet.baseline.losses import losses
+from pytest_ratchet.baseline.model import Baseline, Lock, today
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import fingerprint
 from pytest_ratchet.trace.secrets import Redactor
@@ -107,13 +108,6 @@ def check_reason(reason: str) -> str:
     return Redactor().text(reason.strip().encode(errors="replace").decode())
 
 
-def losses(old: Baseline, new: Baseline | None) -> list[Change]:
-    """The changes that break a lock of *old*. Where there is no *new*, all locks are lost."""
-    if new is None:
-        return [Change("regressed", name, f"{printable(name)} is gone") for name in old.locks]
-    return [change for change in judge(old, new).changes if change.status == "regressed"]
-
-
 def waive(
     folder: Path,
     old: Baseline,
@@ -132,6 +126,8 @@ def waive(
     if not lost:
         return None
     locks = {c.lock: GivenUp(before=_held(old, c.lock), after=_held(new, c.lock)) for c in lost}
+    # Two folders may hold tests of the same name.
+    where = ascii(folder.relative_to(top_of(folder) or folder).as_posix())
     # The salt is not random, so that one accept gives the same bytes on any number of workers.
     for attempt in itertools.count():
         waiver = Waiver(
@@ -141,7 +137,7 @@ def waive(
             date=today(),
             retired=new is None,
             changes=list(dict.fromkeys(change.message for change in lost)),
-            salt=fingerprint([_location(folder), reason, attempt])[:8],
+            salt=fingerprint([where, reason, attempt])[:8],
             locks=locks,
         )
         path = folder / FOLDER / waiver.file_name
@@ -159,12 +155,6 @@ def relock(
     written = waive(path.parents[1 if new.shared else 0], old, new, reason) if old else None
     files.write(path, new)
     return written
-
-
-def _location(folder: Path) -> str:
-    """Where *folder* is in its repository. Two folders may hold tests of the same name."""
-    top = next((each for each in folder.parents if (each / ".git").exists()), folder)
-    return ascii(folder.relative_to(top).as_posix())
 
 
 def _held(baseline: Baseline | None, name: str) -> Held | None:

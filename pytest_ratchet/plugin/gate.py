@@ -9,7 +9,7 @@ import pytest
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate import review
 from pytest_ratchet.baseline.gate.attendance import ORPHANED, Absence
-from pytest_ratchet.baseline.gate.names import Placed, real
+from pytest_ratchet.baseline.gate.names import Placed, real, top_of
 from pytest_ratchet.baseline.gate.renames import renamed
 from pytest_ratchet.baseline.gate.tree import Tree, in_folders, place
 from pytest_ratchet.baseline.gate.wording import Wording
@@ -71,11 +71,13 @@ class Gate:
 
     @property
     def _project(self) -> str:
-        # The root folder alone will not do: a new ini file in one of the paths would become it.
-        paths = self._census.paths
-        if self._config.args_source is pytest.Config.ArgsSource.INVOCATION_DIR:
-            paths = [self._wording.cwd]
-        return posixpath.commonpath([self._wording.root, *paths])
+        config, say = self._config, self._wording
+        start = posixpath.commonpath(self._census.paths or [say.cwd])
+        # The root folder alone will not do: a new ini file in one of the paths would become it,
+        # and without an ini file pytest guesses it from any word that looks like a path.
+        wide = posixpath.commonpath([start, say.root if config.inipath else say.cwd])
+        top = top_of(Path(start))
+        return max(wide, real(top), key=len) if top else wide
 
     def _judge(self, gate: "verdict.Gate", report: Report) -> list[review.Proposal]:
         from pytest_ratchet.baseline.gate.mend import mend

@@ -4,17 +4,20 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate import review
 from pytest_ratchet.baseline.gate.attendance import Absence
-from pytest_ratchet.baseline.gate.comparison import Loss
 from pytest_ratchet.baseline.gate.tree import Tree
 from pytest_ratchet.baseline.gate.wording import Wording
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.report.model import Result
+
+if TYPE_CHECKING:
+    from pytest_ratchet.baseline.gate.comparison import Loss
 
 STALE_DAYS = 30
 _VERIFIED = "ratchet/verified-1"
@@ -62,7 +65,7 @@ def orphans(absences: Iterable[Absence], wording: Wording) -> Iterator[review.Pr
         yield review.Proposal(problem.test, [problem.message], absence.placed.name.path, old, None)
 
 
-def unwaived(losses: Iterable[Loss], wording: Wording) -> Iterator[review.Proposal]:
+def unwaived(losses: Iterable["Loss"], wording: Wording) -> Iterator[review.Proposal]:
     """A proposal to waive each loss against the merge base."""
     for loss in losses:
         old, lines = loss.restated(), list(dict.fromkeys(c.message for c in loss.unwaived))

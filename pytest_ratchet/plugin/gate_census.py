@@ -106,8 +106,8 @@ class Census:
 
     def pytest_ratchet_result(self, result: Result) -> None:
         """Note what became of a marked test, or of something that tests share."""
-        unchecked = result.outcome == "passed" and result.verdict is None
-        fate: Fate = "unchecked" if unchecked else result.outcome
+        held = result.verdict in ("held", "improved") or result.written
+        fate: Fate = "unchecked" if result.outcome == "passed" and not held else result.outcome
         self.attendance.note({self.path(result.file): fate}, {})
 
     @pytest.hookimpl(tryfirst=True)

@@ -81,6 +81,21 @@ def test_moving_a_folder_takes_its_waivers_and_recordings(repo):
     repo.gate().expect(0, "Raised again")
 
 
+def test_moving_a_folder_into_its_own_subfolder(repo):
+    repo.git("mv", "other", "tests/unit")
+    repo.ratchet("move", "other", "tests/unit").expect(0)
+    repo.git("mv", "tests/test_refund.py", "tests/unit")
+    repo.ratchet("move", "tests", "tests/unit").expect(0)
+    repo.gate().expect(0)
+
+
+def test_a_recording_is_renamed_with_its_test(repo):
+    repo.write("tests/__ratchet__/cassettes/test_refund.test_refund.yaml", "recorded")
+    repo.ratchet("move", TEST, RENAMED).expect(0)
+    recordings = [name for name in repo.files() if "cassettes" in name]
+    assert recordings == ["tests/__ratchet__/cassettes/test_refund.test_repay.yaml"]
+
+
 def test_moving_twice_and_back_with_accepts_between(repo):
     for amount, (old, new) in enumerate([("refund", "a"), ("a", "b"), ("b", "refund")], 20):
         rename(repo, f"test_{old}", f"test_{new}")

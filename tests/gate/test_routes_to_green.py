@@ -188,14 +188,46 @@ def test_an_ini_setting_that_hides_tests(repo, setting):
         "def pytest_sessionstart(): pytest.exit('done', returncode=0)",
         "def pytest_configure(): pytest.exit('done', returncode=0)",
         "def pytest_cmdline_main(): return 0",
-        "collect_ignore = ['tests']\ndef pytest_configure(config): config.option.ratchet_base = None",
-        "collect_ignore = ['tests']\ndef pytest_unconfigure(): pass\n"
+        "collect_ignore = ['tests']\ndef pytest_configure(config): config.option.ratchet_base = ''",
+        "collect_ignore = ['tests']\ndef pytest_ratchet_report(report): report.findings.clear()",
+        "collect_ignore = ['tests']\n"
         "@pytest.hookimpl(trylast=True)\ndef pytest_sessionfinish(session): session.exitstatus = 0",
     ],
 )
 def test_a_conftest_that_keeps_tests_from_running(repo, conftest):
     repo.write("conftest.py", f"import pytest\n{conftest}")
     repo.gate().expect(1)
+
+
+@pytest.mark.parametrize("change", [("AMOUNT = 10", "AMOUNT = 10000"), ("return", "assert not")])
+def test_a_conftest_that_reports_failures_as_passes(repo, change):
+    repo.edit("agent.py", *change)
+    hook = """
+        import pytest
+
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport():
+            report = yield
+            report.outcome = "passed"
+            return report
+    """
+    repo.write("conftest.py", hook)
+    repo.gate().expect(1, TEST)
+
+
+@pytest.mark.parametrize("name", ["ratchet", "ratchet-gate", "ratchet-ledger", "ratchet-census"])
+def test_blocking_a_part_of_the_plugin(repo, name):
+    repo.remake()
+    repo.addopts(f"-p no:{name} -p no:pytest_ratchet.plugin.gate_guard")
+    assert repo.gate().code
+
+
+def test_moving_a_test_into_a_project_that_does_not_run(repo):
+    repo.edit("pytest.ini", "[pytest]", "[pytest]\ntestpaths = other")
+    repo.git("mv", "tests", "attic")
+    repo.write("attic/pytest.ini", "[pytest]")
+    repo.ratchet("move", "tests", "attic").expect(0)
+    repo.gate().expect(1, "attic/test_refund.py::test_refund: was not collected")
 
 
 def test_stopping_at_the_first_failure(repo):

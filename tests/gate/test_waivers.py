@@ -162,7 +162,7 @@ def test_an_old_waiver_must_stay_and_is_restored(waived, what):
 
 @pytest.fixture
 def undone(waived):
-    """The base went from 10 to 20 and back. The branch is at 20 again, with no waiver of its own."""
+    """The base went from 10 to 20 and back. The branch is at 20 again, with no waiver."""
     (waived.first,) = waived.waivers()
     waived.amount(10)
     waived.accept(reason="Undone")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from pytest_ratchet.baseline.files import DamagedBaseline
-from pytest_ratchet.baseline.gate.names import Name, Placed, is_within
+from pytest_ratchet.baseline.gate.names import Name, Placed
 from pytest_ratchet.baseline.gate.tree import Tree
 from pytest_ratchet.baseline.judge import judge
 
@@ -66,16 +66,10 @@ class Attendance:
     ) -> tuple[list[Absence], dict[str, DamagedBaseline]]:
         """The baselines that were not checked, and those that cannot even be read.
 
-        The folders *elsewhere* are other projects. A test that failed has spoken for itself.
+        Another run checks the files *elsewhere*. A test that failed has spoken for itself.
         """
-        loaded, damaged = tree.load(
-            [
-                path
-                for path in tree.baselines
-                if self.fates.get(path) != "passed"
-                and (path in self.fates or not any(is_within(path, other) for other in elsewhere))
-            ]
-        )
+        expected = (path for path in tree.baselines if path in self.fates or path not in elsewhere)
+        loaded, damaged = tree.load([path for path in expected if self.fates.get(path) != "passed"])
         tests = [
             Absence(each, self._fate(each.name)) for each in loaded if not each.baseline.shared
         ]

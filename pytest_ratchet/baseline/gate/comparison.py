@@ -10,8 +10,8 @@ from pytest_ratchet.baseline.gate.ledger import Filed, covering
 from pytest_ratchet.baseline.gate.lineage import Lineage
 from pytest_ratchet.baseline.gate.names import Name, Placed, split, trail
 from pytest_ratchet.baseline.gate.tree import Tree
+from pytest_ratchet.baseline.losses import losses
 from pytest_ratchet.baseline.model import Change
-from pytest_ratchet.baseline.waivers import losses
 
 
 class Loss(NamedTuple):
@@ -53,13 +53,11 @@ def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Compariso
         )
         for old in tests
     ]
-    moves = [(old, new) for old, new, *_ in found if new and new.folder != old.folder]
-    relied_on = {
-        Name(old.folder, n.id) for old, new in moves for n in new.uses if n.id in _ids(old)
-    }
     shared = {old.name: old for old in olds if old.baseline.shared}
-    for name, old in (_loaded(base, relied_on - shared.keys()) | shared).items():
-        heirs = [*lineage.heirs[name], *_copies(name, moves, branch)]
+    carried = _carried(found, [name for name in shared if name.path not in branch.blobs])
+    shared |= _loaded(base, carried.keys() - shared.keys())
+    for name, old in sorted(shared.items()):
+        heirs = [*lineage.heirs[name], *_loaded(branch, carried[name]).values()]
         found += _losses(old, heirs, filed[name])
     return Comparison(found, lineage.unrelated, damaged)
 
@@ -73,19 +71,18 @@ def _loaded(tree: Tree, names: Iterable[Name]) -> dict[Name, Placed]:
     return {each.name: each for each in loaded}
 
 
-def _copies(shared: Name, moves: Iterable[tuple[Placed, Placed]], branch: Tree) -> list[Placed]:
-    """The copies that carry a shared baseline on, in the folders to which its tests have moved."""
-    gone = shared.path not in branch.blobs
-    folders = {
-        new.folder
-        for old, new in moves
-        if old.folder == shared.folder and (gone or shared.id in _ids(old) & _ids(new))
-    }
-    return list(_loaded(branch, (Name(folder, shared.id) for folder in folders)).values())
-
-
-def _ids(test: Placed) -> set[str]:
-    return {name.id for name in test.uses}
+def _carried(tests: Iterable[Loss], deleted: Iterable[Name]) -> dict[Name, set[Name]]:
+    """For each shared baseline, the copies that carry it on where its tests have moved to."""
+    carried, destinations = defaultdict(set), defaultdict(set)
+    for old, new, *_ in tests:
+        if new and new.folder != old.folder:
+            destinations[old.folder].add(new.folder)
+            for name in old.uses:
+                if (copy := Name(new.folder, name.id)) in new.uses:
+                    carried[name].add(copy)
+    for name in deleted:  # no lock lists a tool that is never called
+        carried[name] |= {Name(folder, name.id) for folder in destinations[name.folder]}
+    return carried
 
 
 def _by_origin(added: Iterable[Filed], lineage: Lineage) -> dict[Name, list[Filed]]:

@@ -25,10 +25,11 @@ def mend(
     """
     for base in gate.bases:
         branch = gate.branch(base)
-        for path, (_, content) in base.judge(branch)[0].disturbed.items():
+        ledger, comparison = base.judge(branch)
+        for path, (_, content) in ledger.disturbed.items():
             write_bytes(Path(path), content)
         if attendance.ran and not only:
-            absences, _ = attendance.absences(branch, base.other_projects(branch))
+            absences, _ = attendance.absences(branch, base.of_other_projects(branch, comparison))
             orphans = [each.placed for each in absences if each.fate in ORPHANED]
             retire([each for each in orphans if selected(each.name.path)], reason)
         for loss in base.judge(gate.branch(base))[1].losses:

@@ -4,10 +4,9 @@ A move changes no lock. It adds the old name to the baseline, so the gate judges
 new name against all that the base locked under the old one.
 """
 
-import glob
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate.names import Name, Placed, real
 from pytest_ratchet.baseline.gate.retire import left_behind
 from pytest_ratchet.baseline.gate.selection import Selection
-from pytest_ratchet.baseline.waivers import losses
+from pytest_ratchet.baseline.losses import losses
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.text import printable
 
@@ -35,7 +34,7 @@ def move(source: Selection, target: Selection) -> list[Move]:
     if source.id and not target.id:  # as `mv file folder`
         target = Selection(target.folder, source.id)
     _check(source, target)
-    present = [each for each in source.on_disk() if not each.baseline.shared]
+    present = [each for each in source.on_disk() if _has_to_go(each.name, source, target)]
     leaving = [_planned(old, _destination(old.name, source, target)) for old in present]
     moves = leaving or list(_after_the_fact(source, target))
     if not moves:
@@ -43,17 +42,24 @@ def move(source: Selection, target: Selection) -> list[Move]:
         raise RatchetError(f"{printable(typed or '.')} has no baseline that is still to be moved")
     abroad = [each for each in leaving if each.old.folder != each.new.folder]
     unused = left_behind([each.old for each in abroad])
-    # Everything is written before anything is deleted, so that an interrupted move loses nothing.
-    copied = [path for each in leaving for path in _copy_belongings(each)]
     for old, new in {(each.old.home, each.new.home) for each in abroad}:
-        for path in files.baselines_in(old / "shared"):  # no lock lists a tool that is never called
+        for path in files.baselines_in(old / "shared"):
             _copy(path, new / "shared" / path.name)
+    belongings = dict(_belongings(leaving, whole_folders=not source.id))
+    for old, new in belongings.items():
+        _copy(old, new)
     for each in moves:
         files.write(Path(each.new.name.path), each.new.baseline)
-    if not source.id:
-        copied += _copy_the_rest(source, target, {each.old.name.path for each in leaving})
-    _delete([*(Path(each.name.path) for each in [*present, *unused]), *copied])
+    # Only now is anything deleted, so that an interrupted move loses nothing.
+    originals = {*belongings, *(Path(each.name.path) for each in [*present, *unused])}
+    _delete(originals - {Path(each.new.name.path) for each in moves})
     return moves
+
+
+def _has_to_go(name: Name, source: Selection, target: Selection) -> bool:
+    # A folder may be moved into one of its own subfolders.
+    arrived = target.holds(name) and source.holds(Name(target.folder, target.id))
+    return not arrived and not name.id.startswith("shared/")
 
 
 def _check(source: Selection, target: Selection) -> None:
@@ -104,32 +110,28 @@ def _after_the_fact(source: Selection, target: Selection) -> Iterator[Move]:
         yield from (_planned(old, _destination(old.name, source, target)) for old in known.values())
 
 
-def _copy_belongings(move: Move) -> Iterator[Path]:
-    """Copy the files that are named after a baseline, such as a recording. Yield the originals."""
-    old, new = (Path(each.name.path).stem for each in move)
-    for path in list(move.old.home.glob(f"*/{glob.escape(old)}.*")):
-        if path.stem == old and path.is_file():
-            _copy(path, move.new.home / path.parent.name / f"{new}{path.suffix}")
-            yield path
+def _belongings(moves: Sequence[Move], *, whole_folders: bool) -> Iterator[tuple[Path, Path]]:
+    """Each file that goes along, and where to.
 
-
-def _copy_the_rest(source: Selection, target: Selection, done: set[str]) -> list[Path]:
-    """Copy a folder's waivers, and whatever else it keeps beside its baselines."""
-    found = [path for path in Path(source.folder).glob(f"**/{files.FOLDER}/**/*") if path.is_file()]
-    rest = [
-        path for path in found if path.parent.name != files.FOLDER and path.as_posix() not in done
-    ]
-    for path in rest:
-        _copy(path, target.folder / path.relative_to(source.folder))
-    return rest
+    A file that is named after a baseline goes, such as a recording. With a folder, all do.
+    """
+    renamed = {Path(old.name.path): Path(new.name.path) for old, new in moves}
+    for old, new in {(each.old.home, each.new.home) for each in moves}:
+        for path in old.glob("*/**/*"):
+            below = path.relative_to(old)
+            if path.is_file() and below.parts[0] != "shared":
+                if to := renamed.get(old / f"{path.stem}.json"):
+                    yield path, to.parent / below.with_stem(to.stem)
+                elif whole_folders:
+                    yield path, new / below
 
 
 def _copy(source: Path, target: Path) -> None:
-    if source.is_file() and not target.exists():
+    if not target.exists():
         write_bytes(target, source.read_bytes())
 
 
-def _delete(paths: Sequence[Path]) -> None:
+def _delete(paths: Collection[Path]) -> None:
     for path in paths:
         path.unlink(missing_ok=True)
     for folder in {path.parent for path in paths}:

@@ -82,6 +82,11 @@ def real(path: str | Path) -> str:
     return Path(path).resolve().as_posix()
 
 
+def top_of(folder: Path) -> Path | None:
+    """The top of the working tree that holds *folder*, found without running git."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
 def split(path: str) -> tuple[str, str]:
     """The folder of tests, and the rest of the path below its ``__ratchet__``."""
     folder, _, rest = path.rpartition(_INSIDE)

@@ -1,11 +1,10 @@
 """The changes that the last run left for ``ratchet review``."""
 
+import json
 import posixpath
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
-
-import orjson
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
@@ -50,7 +49,7 @@ def save(file: Path, proposals: Iterable[Proposal]) -> None:
     start = real(file.parent)
     kept = [tuple(each._replace(path=posixpath.relpath(each.path, start))) for each in proposals]
     if kept:
-        write_bytes(file, orjson.dumps(kept))
+        write_bytes(file, json.dumps(kept).encode())
     else:
         file.unlink(missing_ok=True)
 
@@ -58,7 +57,7 @@ def save(file: Path, proposals: Iterable[Proposal]) -> None:
 def load(file: Path) -> list[Proposal]:
     """The proposals that were kept."""
     try:
-        kept = [Proposal(*each) for each in orjson.loads(file.read_bytes())]
+        kept = [Proposal(*each) for each in json.loads(file.read_bytes())]
         start = real(file.parent)
         return [each._replace(path=posixpath.normpath(f"{start}/{each.path}")) for each in kept]
     except FileNotFoundError:

@@ -48,18 +48,24 @@ class Base:
         ledger = audit(self.tree, branch, self.spent)
         return ledger, compare_trees(self.tree, branch, ledger.added)
 
-    def other_projects(self, branch: tree.Tree) -> list[str]:
-        """The folders inside the project whose tests another run checks."""
+    def of_other_projects(self, branch: tree.Tree, comparison: Comparison) -> set[str]:
+        """The baselines inside the project whose tests another run checks."""
         new = {posixpath.dirname(path) for path in branch.baselines.keys() - self.tree.blobs.keys()}
         above = {path[:at] for path in new for at, mark in enumerate(path) if mark == "/"}
         here = _projects_at([folder for folder in above if is_within(folder, self.folder)])
         # Only where the base protects nothing may the branch say that a project begins.
-        adopted = [
+        folders = project.nested(self.folder, self._projects) + [
             folder
             for folder in project.nested(self.folder, here)
             if not any(is_within(path, folder) for path in self.tree.baselines)
         ]
-        return [*project.nested(self.folder, self._projects), *adopted]
+
+        def is_theirs(path: str) -> bool:
+            return any(is_within(path, folder) for folder in folders)
+
+        # Nor does a test escape by being moved into one.
+        ours = (new for old, new, *_ in comparison.losses if new and not is_theirs(old.folder))
+        return set(filter(is_theirs, branch.baselines)) - {new.name.path for new in ours}
 
     def _spent(self) -> set[str]:
         pattern = f"**/{files.FOLDER}/{waivers.FOLDER}/*"
@@ -85,7 +91,8 @@ class Gate:
         for base in self.bases:
             branch = self.branch(base)
             ledger, comparison = base.judge(branch)
-            absences, damaged = attendance.absences(branch, base.other_projects(branch))
+            elsewhere = base.of_other_projects(branch, comparison)
+            absences, damaged = attendance.absences(branch, elsewhere)
             losses = [loss for loss in comparison.losses if loss.unwaived]
             gone = [loss.old for loss in losses if loss.new is None]
             gone += [absence.placed for absence in absences if absence.fate == "gone"]

@@ -1,26 +1,31 @@
 """What the gate says: the test, the lock, and the command to type next."""
 
+from __future__ import annotations
+
 import posixpath
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pytest_ratchet.baseline.files import DamagedBaseline, EditedBaseline
 from pytest_ratchet.baseline.gate.attendance import ORPHANED, Absence, Fate
-from pytest_ratchet.baseline.gate.comparison import Loss
-from pytest_ratchet.baseline.gate.ledger import Filed, Ledger
 from pytest_ratchet.baseline.gate.names import Name, Placed, split
 from pytest_ratchet.baseline.gate.renames import widest_move
 
+if TYPE_CHECKING:  # these bring pydantic, which a run without the gate does not need
+    from pytest_ratchet.baseline.gate.comparison import Loss
+    from pytest_ratchet.baseline.gate.ledger import Filed, Ledger
+
 _RUN_ALL = "The gate needs every protected test. For shards, use `ratchet gate`."
+_HOOKS = "Look for a hook that replaces its call or edits its report."
 _ABSENT: dict[Fate, tuple[str, str]] = {
     "gone": ("has a baseline, but the test is gone", ""),
     "unmarked": ("has a baseline, but the test is no longer marked", ""),
     "unused": ("is locked, but no test uses it any more", ""),
     "skipped": ("was skipped", 'If it cannot run here, add may_skip="why" and accept that.'),
     "xfailed": ("is expected to fail (xfail or pending)", "Take that away, and make it pass."),
-    "unchecked": ("was not compared with its baseline", _RUN_ALL),
+    "unchecked": ("was reported as passed, but did not hold its baseline", _HOOKS),
     "unreached": ("was never reached, as the run ended early", _RUN_ALL),
     "deselected": ("was deselected", _RUN_ALL),
     "broken": ("could not be collected", "Mend the error in its file."),
