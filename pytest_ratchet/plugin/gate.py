@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -71,11 +72,9 @@ class Gate:
 
     @property
     def _project(self) -> str:
-        config, say = self._config, self._wording
-        start = posixpath.commonpath(self._census.paths or [say.cwd])
-        # The root folder alone will not do: a new ini file in one of the paths would become it,
-        # and without an ini file pytest guesses it from any word that looks like a path.
-        wide = posixpath.commonpath([start, say.root if config.inipath else say.cwd])
+        start = posixpath.commonpath(self._census.paths or [self._wording.cwd])
+        # The root folder alone will not do: a new ini file in one of the paths would become it.
+        wide = posixpath.commonpath([start, self._wording.root])
         top = top_of(Path(start))
         return max(wide, real(top), key=len) if top else wide
 

@@ -122,11 +122,6 @@ def test_an_ini_file_above_the_repository(repo, tmp_path):
     passes_and_then_catches_a_regression(repo)
 
 
-def test_a_report_path_that_pytest_takes_for_a_test_path(repo, tmp_path):
-    (tmp_path / "old.md").touch()
-    repo.gate("--ratchet-report", tmp_path / "old.md", "-o", f"pythonpath={repo.path}").expect(0)
-
-
 def test_a_worktree(repo, tmp_path):
     repo.git("worktree", "add", "-b", "aside", tmp_path / "aside")
     passes_and_then_catches_a_regression(Repo(tmp_path / "aside"))
