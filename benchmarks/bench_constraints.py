@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.measure import Row, best_of, duration
-from pytest_ratchet import Trace
+from pytest_ratchet import Harness, Trace, tool
 from pytest_ratchet.constraints import Constraints, Grounded, Limit, NoRepeat, Requires
 from pytest_ratchet.store import StoreAt
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 WRITES = ("book_", "cancel_", "send_", "update_")
-SPLITS = 30
+SPLITS = 40
 
 
 class Score(NamedTuple):
@@ -70,8 +70,6 @@ def lookup(order: str) -> str:
 
 
 def run_of(steps: int, **options: object) -> None:
-    from pytest_ratchet import Harness, tool
-
     harness = Harness([tool(lookup, effect="read")], **options)
     with harness.run(task="task 7", input=" ".join(f"A{n}" for n in range(steps))) as run:
         for number in range(steps):

@@ -35,12 +35,16 @@ def walk(trace: Trace, past: Past) -> Iterator[tuple[int | None, Call, Step]]:
     for _, group in groupby(enumerate(trace.steps), _turn):
         turn = list(group)
         yield from catch_up(turn[0][0])
+        ran = []
         for index, step in turn:
             yield index, (call := Call.of(step)), step
             if step.attempts and not was_blocked(step):
                 past.running.append(call)
+                ran.append(step)
+            else:
+                past.add(step)
         past.running.clear()
-        for _, step in turn:
+        for step in ran:
             past.add(step)
     yield from catch_up(len(trace.steps))
 
