@@ -4,9 +4,11 @@ import threading
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from pytest_ratchet.harness.context import inside
+from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.failures import Failure
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.identity import Identity
@@ -46,7 +48,7 @@ class Call:
     """The arguments as they went into validation."""
     kwargs: dict[str, Any]
     asked: Json = None
-    """The arguments as the model sent them, if hooks changed them."""
+    """The arguments as the model sent them, if hooks changed them or a fallback reads them."""
     unread: str | None = None
     """The model's text, if it could not be read as arguments."""
     repairs: tuple[str, ...] = ()
@@ -158,10 +160,14 @@ class Call:
         return None if call.tool is fallback else fallback
 
     def stand_in(self, tool: AnyTool) -> "Call":
-        """The call of a fallback, with the same arguments."""
-        call = Call(self.run, tool.name, self.args, self.call_id, None, self.turn)
+        """The call of a fallback. No hook or normaliser gets to work twice on its arguments."""
+        raw = asked = self.args if self.asked is None else self.asked
+        with suppress(ToolError):
+            if tool.validate(tool.parse(self.raw)[0]).args == asked:
+                raw = self.raw
+        call = Call(self.run, tool.name, raw, self.call_id, None, self.turn)
         call.tool, call.primary, call.thread = tool, self, self.thread
-        call.secrets, call.asked = self.secrets, self.asked
+        call.secrets, call.asked = self.secrets, asked
         return call
 
     def place(self) -> dict[str, Json]:
@@ -171,6 +177,8 @@ class Call:
             place["parent"] = self.parent.number
         if self.asked is not None:
             place["asked"] = self.asked
+            if self.primary is not None:
+                place["primary"] = self.primary.number
         return place
 
     def is_within(self, other: "Call") -> bool:

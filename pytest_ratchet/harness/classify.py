@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness.errors import ToolError
+from pytest_ratchet.harness.errors import ToolError, checked_category
 from pytest_ratchet.harness.failures import Failure, words_of
 from pytest_ratchet.harness.tickets import TicketError
 from pytest_ratchet.trace import Category
@@ -57,19 +56,15 @@ def classify(error: Exception, classifiers: Sequence[Classifier] = ()) -> Failur
     failure = _built_in(error)
     for classifier in classifiers:
         if (found := classifier(error)) is not None:
-            failure = found if isinstance(found, Failure) else _recategorised(failure, found)
+            if not isinstance(found, Failure):
+                found = dataclasses.replace(failure, category=checked_category(found))
+            failure = found
             break
     return dataclasses.replace(
         failure,
         message=failure.message or words_of(error),
         transient=failure.transient or failure.category in _TRANSIENT,
     )
-
-
-def _recategorised(failure: Failure, category: Category | str) -> Failure:
-    if category not in tuple(Category):
-        raise RatchetError(f"A classifier returns a Failure, a category or None, not {category!r}.")
-    return dataclasses.replace(failure, category=Category(category))
 
 
 def _built_in(error: Exception) -> Failure:
@@ -85,6 +80,9 @@ def _built_in(error: Exception) -> Failure:
         )
     if isinstance(error, AssertionError):
         return Failure(Category.UNKNOWN)
+    if isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
+        # The group's other tasks may have had their effects.
+        return dataclasses.replace(_built_in(error.exceptions[0]), no_effect=False)
     lost = False
     for cause in _causes(error):
         kinds = _kinds(cause)
@@ -138,7 +136,7 @@ def _from_status(error: BaseException) -> Failure | None:
 def _retry_after(headers: Any) -> float | None:
     from email.utils import parsedate_to_datetime
 
-    values = {str(name).lower(): str(value) for name, value in (headers or {}).items()}
+    values = {str(name).lower(): str(value) for name, value in getattr(headers, "items", list)()}
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             seconds = float(values[name]) * unit

@@ -52,7 +52,9 @@ class Harness:
         self.policies = MappingProxyType({**DEFAULT_POLICIES, **checked_policies(policies)})
         self.classifiers = list(classifiers)
         self.sinks = Sinks(sinks)
-        self.constraints = Constraints(self._store, constraints, learning=learning)
+        self.constraints = Constraints(
+            self._store, constraints, learning=learning, tools=lambda: self.tools
+        )
         self.memory = Memory(
             self._store,
             current=self._journal,

@@ -22,7 +22,7 @@ class ToolError(RatchetError):
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
-        self.category = Category(category)
+        self.category = checked_category(category)
         self.fields = tuple(fields)
         self.retry_after = retry_after
 
@@ -40,3 +40,10 @@ class Unavailable(ToolError):
 
     def __init__(self, message: str) -> None:
         super().__init__(message, category=Category.BLOCKED)
+
+
+def checked_category(name: object) -> Category:
+    """The category of this name, or an error that lists them."""
+    if name not in tuple(Category):
+        raise RatchetError(f"{name!r} is not a category. Use one of: {', '.join(Category)}.")
+    return Category(str(name))

@@ -1,6 +1,7 @@
 """Events, and the sinks that hear of them and of runs and steps."""
 
 import enum
+import inspect
 import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
     from pytest_ratchet.harness.run import Run
 
 _PROJECT = "pytest_ratchet"
-_ROUTINE = ("RATCHET_CONSTRAINT_HIT", "RATCHET_FLOW_TRANSITION", "RATCHET_SKILL_JUMP")
+_ROUTINE = (
+    "RATCHET_CONSTRAINT_HIT",
+    "RATCHET_FLOW_RECOVERY",
+    "RATCHET_FLOW_TRANSITION",
+    "RATCHET_SKILL_JUMP",
+)
 logger = logging.getLogger(_PROJECT)
 hookspec = pluggy.HookspecMarker(_PROJECT)
 hookimpl = pluggy.HookimplMarker(_PROJECT)
@@ -84,10 +90,10 @@ class Sinks:
             implements = any(
                 manager.parse_hookimpl_opts(sink, name) for name in _HOOKS & {*dir(sink)}
             )
-            if not implements and not callable(sink):
+            if not implements and (not callable(sink) or inspect.iscoroutinefunction(sink)):
                 raise RatchetError(
-                    f"{sink!r} is not a sink. Pass a function of an event, or mark methods such "
-                    "as ratchet_event with @pytest_ratchet.harness.hookimpl."
+                    f"{sink!r} is not a sink. Pass a sync function of an event, or mark methods "
+                    "such as ratchet_event with @pytest_ratchet.harness.hookimpl."
                 )
             try:
                 manager.register(sink if implements else _Function(sink))  # type: ignore[arg-type]

@@ -5,7 +5,7 @@ import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from pytest_ratchet.harness.errors import ToolError
+from pytest_ratchet.harness.errors import ToolError, checked_category
 from pytest_ratchet.trace import Category
 
 _LONGEST_MESSAGE = 2_000
@@ -32,7 +32,7 @@ class Failure:
     fields: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "category", Category(self.category))
+        object.__setattr__(self, "category", checked_category(self.category))
 
 
 def words_of(error: BaseException) -> str:

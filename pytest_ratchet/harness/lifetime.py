@@ -7,6 +7,7 @@ from itertools import count
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from pytest_ratchet.constraints.past import FINISH
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.ledger import Ledger
@@ -172,6 +173,8 @@ class Lifetime(Progress):
         self.checker = self.harness.constraints.open(
             self.journal.store, task=self.task, input=self.input, emit=self.emit, past=past
         )
+        if self.recorder.blocking:  # finish() may be called on an event loop
+            self.checker.constraints_on(FINISH)
 
     def _become_current(self) -> Self:
         run = cast("Run", self)
@@ -183,17 +186,17 @@ class Lifetime(Progress):
 
     def _close(self, error: BaseException | None) -> None:
         ended = error is None and self.stopped is None
-        self._left_with = error
-        try:
+        with self.lock:
+            self._violations = self._swallowed(error)
             if ended and not self.finished:
-                with self.lock:
-                    self._unmet = tuple(self.checker.leave(stage=self.stage))
+                self._violations += tuple(self.checker.leave(stage=self.stage))
             self.is_open = False
-            self.ticket.close()
+        self.ticket.close()
+        try:
             try:
                 if self.recorder.queued:
                     self.recorder.flush()
-                for text in self._violations():
+                for text in self._violations:
                     self.journal.violation(text)
             finally:
                 self.journal.close(ended=ended)

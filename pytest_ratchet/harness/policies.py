@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness.errors import checked_category
 from pytest_ratchet.trace import Category
 
 _ENDINGS = ("report", "stop", "raise")
@@ -69,9 +70,7 @@ def checked_policies(policies: Policies | None) -> dict[Category, Policy]:
     """A user's policies by category, or an error that names the one that is wrong."""
     checked = {}
     for name, policy in (policies or {}).items():
-        if name not in tuple(Category):
-            raise RatchetError(f"{name!r} is not a category. Use one of: {', '.join(Category)}.")
         if not isinstance(policy, Policy):
             raise RatchetError(f"The policy for {name} must be a Policy, not {policy!r}.")
-        checked[Category(name)] = policy
+        checked[checked_category(name)] = policy
     return checked

@@ -59,8 +59,7 @@ class Progress:
     is_open = False
     stopped: RunStopped | None = None
     _entered = False
-    _left_with: BaseException | None = None
-    _unmet: tuple[str, ...] = ()
+    _violations: tuple[str, ...] = ()
     _state: State | None = None
     _secrets: tuple[str, ...] = ()
 
@@ -109,7 +108,7 @@ class Progress:
                 events=tuple(self.events),
                 memory=tuple(self.journal.memory),
                 scopes=self.scopes,
-                violations=self._violations(),
+                violations=self._swallowed() if self.is_open else self._violations,
                 run_id=self.run_id,
             )
 
@@ -185,9 +184,9 @@ class Progress:
             redactor.learn(call.args)
         return redactor
 
-    def _violations(self) -> tuple[str, ...]:
-        found = swallowed(self.raised, self._left_with) if self.raised else ()
-        return (*map(self.redactor().text, found), *self._unmet) if found else self._unmet
+    def _swallowed(self, left_run: BaseException | None = None) -> tuple[str, ...]:
+        found = swallowed(self.raised, left_run) if self.raised else ()
+        return tuple(map(self.redactor().text, found)) if found else ()
 
     def _record_change(self, change: dict[str, Json], version: int) -> None:
         self.check_entered()

@@ -1,5 +1,6 @@
 """The start of a call's life: from the model's words to a tool and its arguments."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -32,18 +33,15 @@ def read(call: Call) -> AnyTool:
 def read_with_hooks(call: Call) -> Life[AnyTool]:
     """:func:`read`, with the hooks of its four phases."""
     __tracebackhide__ = True
-    tool, raw = call.tool or _find(call), call.raw
+    tool = call.tool or _find(call)
+    raw = dict(call.raw) if isinstance(call.raw, Mapping) else call.raw
     if replay := call.run.replay:
         identity = Identity(tool.name, tool, _as_asked(call, tool))
         with call.run.lock:
             call.known = (slot := replay.peek(identity)) is not None and slot.final
-    text = raw if call.primary else (yield from run_hooks(call, "before_parse", _copyable(raw)))
+    text = yield from run_hooks(call, "before_parse", _copyable(raw))
     parsed, repairs = tool.parse(text)
-    data = (
-        _copyable(parsed)
-        if call.primary
-        else (yield from run_hooks(call, "after_parse", _copyable(parsed)))
-    )
+    data = yield from run_hooks(call, "after_parse", _copyable(parsed))
     data = yield from run_hooks(call, "before_validate", data)
     if call.asked is None and (text is not raw or data is not parsed):
         call.asked = _as_asked(call, tool)
@@ -91,7 +89,8 @@ def _find(call: Call) -> AnyTool:
 def _copyable(raw: T) -> T:
     """Refuse what is too large or deep, before a hook needs a copy of it."""
     try:
-        Copy(raw if isinstance(raw, dict) else {})
+        if not isinstance(raw, str | bytes):
+            Copy(raw)
     except Invalid as invalid:
         raise invalid.as_arguments() from None
     return raw

@@ -18,6 +18,8 @@ class Slot:
     turn: int
     parent: int | None
     identity: Identity
+    primary: int | None = None
+    """The number of the call whose fallback this is."""
     step: Step | None = None
     """None if the call was cut off after its intent."""
     then: str = "report"

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.groups import Snapshot
-from pytest_ratchet.harness.identity import Identity
+from pytest_ratchet.harness.identity import Identity, Key
 from pytest_ratchet.harness.ledger import Happened, Ledger, Write
 from pytest_ratchet.harness.replay import Replay, Slot
 from pytest_ratchet.store import Entry, History, Intent, Recorded, Resolved
@@ -50,7 +50,8 @@ class Resumed:
     def _slot(self, seq: int, name: str, args: Any, place: dict[str, Json]) -> Slot:
         number = place["number"]
         identity = Identity(name, self._tools.get(name), args, place.get("asked"))
-        slot = self._slots[number] = Slot(number, place["turn"], place.get("parent"), identity)
+        slot = Slot(number, place["turn"], place.get("parent"), identity, place.get("primary"))
+        self._slots[number] = slot
         self._first_seq.setdefault(number, seq)
         self._intents.pop(number, None)
         return slot
@@ -138,17 +139,22 @@ class Resumed:
     def _judged(self, slots: list[Slot]) -> list[Slot]:
         """Decide which calls are made again: those that the agent never got a usable answer to."""
         kept: list[Slot] = []
-        done_later: set[object] = set()
+        done_later: set[Key] = set()
         for slot in reversed(slots):
             slot.wrote = slot.wrote and not self._is_refuted(slot)
             if self._is_open(slot):
                 # A later call has done what this one failed to, and must stay the only one.
-                slot.final = not done_later.isdisjoint(slot.identity.effects)
+                slot.final = not done_later.isdisjoint(self._purpose(slot))
             if slot.step or not slot.final:
                 kept.append(slot)
             if slot.wrote or (slot.step and slot.step.ok):
-                done_later |= slot.identity.effects
+                done_later |= self._purpose(slot)
         return kept[::-1]
+
+    def _purpose(self, slot: Slot) -> frozenset[Key]:
+        """The keys of a call, and of each call that it stood in for."""
+        primary = None if slot.primary is None else self._slots.get(slot.primary)
+        return slot.identity.effects | (self._purpose(primary) if primary else frozenset())
 
     def _is_open(self, slot: Slot) -> bool:
         if slot.step is None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from numbers import Number
 from typing import Any, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
@@ -126,7 +127,7 @@ class Run(Lifetime):
     def spend(self, tokens: int = 0, cost: float = 0.0) -> None:
         """Add to the model's usage."""
         self.check_entered()
-        if not (0 <= tokens < 1e18 and 0 <= cost < 1e18):
+        if not all(isinstance(n, Number) and 0 <= float(n) < 1e18 for n in (tokens, cost)):
             raise RatchetError(f"Usage is finite and not negative, unlike {tokens=} and {cost=}.")
         tokens, cost = int(tokens), float(cost)
         self.recorder.record(self.journal.spend, tokens, cost)

@@ -1,7 +1,6 @@
 """Telling an exception that was swallowed from one that its catcher expected."""
 
 from collections.abc import Iterable, Iterator
-from types import CodeType
 
 from pytest_ratchet.harness.failures import words_of
 
@@ -17,21 +16,18 @@ def swallowed(raised: Iterable[BaseException], left_run: BaseException | None) -
 
 
 def _was_expected(error: BaseException) -> bool:
+    """Whether a test caught it, or the user's own code that names its type."""
     # A traceback starts at the frame that caught it. unittest's assertRaises removes it.
     if error.__traceback__ is None:
         return True
     frame = error.__traceback__.tb_frame
-    if frame.f_globals.get("__name__", "").startswith("_pytest."):
+    code, module = frame.f_code, frame.f_globals.get("__name__", "")
+    if code.co_name.startswith("test") or module.startswith("_pytest."):
         return True
+    if module.startswith("pytest_ratchet.") or any(f in code.co_filename for f in _INSTALLED):
+        return False
     names = {kind.__name__ for kind in type(error).__mro__} - {"Exception", "BaseException"}
-    return _is_users(frame.f_code, frame.f_globals.get("__name__", "")) and not (
-        names | _EXPECTING
-    ).isdisjoint(frame.f_code.co_names)
-
-
-def _is_users(code: CodeType, module: str) -> bool:
-    installed = any(folder in code.co_filename for folder in _INSTALLED)
-    return not installed and not module.startswith("pytest_ratchet.")
+    return not (names | _EXPECTING).isdisjoint(code.co_names)
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
