@@ -86,9 +86,17 @@ def test_contracts_move_with_their_tests(repo, names):
     repo.edit("tools.py", "timeout=30", "timeout=10")
     repo.accept()
     repo.gate().expect(0, "Limit raised")
-    for path in repo.path.glob("other/__ratchet__/waivers/*"):
-        path.unlink()
-    repo.gate().expect(1, "tool:pay")
+
+
+def test_a_move_does_not_launder_a_contract(repo):
+    repo.git("mv", "shop/test_pay.py", "other")
+    repo.ratchet("move", "shop/test_pay.py", "other").expect(0)
+    repo.write("hasty.py", TOOLS.replace("timeout=30", "timeout=10"))
+    repo.edit("other/test_pay.py", "from tools", "from hasty")
+    repo.remove("other/__ratchet__/shared")
+    repo.update()
+    repo.gate().expect(1, "other/shared/tool:pay", "timeout 30 -> 10")
+    repo.mend()
 
 
 def test_contracts_move_with_their_folder(repo):
