@@ -50,6 +50,8 @@ class Book:
         self.store, self.test = store, test
         self.shelf = Shelf(store)
         self.cache: dict[tuple[str, str | None], tuple[Constraint, ...]] = {}
+        self.free: set[tuple[str, str | None]] = set()
+        """The tools and tasks that only the default guard against loops watches."""
         self.outages: dict[str, Outage] = {}
         self.described = False
         self._given = given
@@ -68,7 +70,7 @@ class Book:
 
     def forget(self) -> None:
         """Read everything afresh."""
-        self.cache, self.described = {}, False
+        self.cache, self.free, self.described = {}, set(), False
 
     def change(self, changes: Mapping[str, Change]) -> list[Constraint]:
         """Change constraints in the store, with effect from this process's next step."""
@@ -79,7 +81,8 @@ class Book:
 
     def in_force(self, tool: str, task: str | None) -> tuple[Constraint, ...]:
         """The hard and soft constraints on *tool* in a run of *task*, in order."""
-        cache = self.cache  # one that is forgotten meanwhile takes this stale answer with it
+        # If these are forgotten meanwhile, they take the stale answer with them.
+        free, cache = self.free, self.cache
         if (found := cache.get((tool, task))) is None:
             own = self.known(tool, task)
             partners = {each.partner for each in own if each.learned and each.status == "hard"}
@@ -90,6 +93,8 @@ class Book:
                 log.warning("%s", clash)
             active = (each for each in settled(own, clashes) if each.is_active)
             found = cache[tool, task] = tuple(active)
+            if len(found) == 1 and found[0] is default_no_loop():
+                free.add((tool, task))
         return found
 
     def known(self, tool: str, task: str | None) -> list[Constraint]:

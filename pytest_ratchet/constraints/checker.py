@@ -91,20 +91,27 @@ class Checker(Rulings):
     ) -> Call:
         """Check a call. Unless its ``block`` is set, it counts as running until :meth:`after`."""
         call = Call(tool, args, effect, version, stage, time.time())
-        if not (fired := self.fired(call)) or not self._blocks(call, fired, idempotent):
-            self.past.running.append(call)
+        past = self.past
+        # The usual call is under no rule but the one against loops, and repeats nothing.
+        usual = (
+            (tool, self._context.task) in self._book.free
+            and not (self.imposed or self._exclusive)
+            and not (past.log and getattr(past.log[-1], "args", None) == args)
+        )
+        if usual or not (fired := self.fired(call)) or not self._blocks(call, fired, idempotent):
+            past.running.append(call)
         return call
 
     def after(self, step: Step, call: Call | None = None) -> None:
         """Take in a new step. *call* is None if the step failed before it was checked."""
-        self.past.add(step)
+        past = self.past
+        past.add(step)
         if step.error and step.attempts:
             self._eventful = True
-        if call is not None:
-            if self._explored and (doubted := self._explored.pop(call, None)):
-                outcome = Outcome.WORKED if step.ok else Outcome.FAILED
-                self._hit((c for c in doubted if step.ok or c.explains(step)), outcome, step)
-            self.abandon(call)
+        if call is not None and call in past.running:
+            past.running.remove(call)
+            if self._explored:
+                self._settle(self._explored.pop(call, []), step)
 
     def abandon(self, call: Call) -> None:
         """Stop counting *call* as running."""
@@ -163,6 +170,12 @@ class Checker(Rulings):
         elif not self._book.test:  # events are locked, and what is soft must not fail a test
             self._report(call, fired, "warned")
         return call.block is not None
+
+    def _settle(self, explored: list[Constraint], step: Step) -> None:
+        if step.ok:
+            self._hit(explored, Outcome.WORKED, step)
+        else:
+            self._hit((each for each in explored if each.explains(step)), Outcome.FAILED, step)
 
     def _hit(self, constraints: Iterable[Constraint], outcome: Outcome, step: Step) -> None:
         self._hits |= {(each.id, outcome): (each, outcome, step) for each in constraints}

@@ -50,7 +50,6 @@ class NoLoop(Constraint):
         return f"{call} is not repeated after giving the same result {self.times} times in a row"
 
     def check(self, call: Call, past: Past) -> str | None:
-        # Every step of every run comes this way, so the usual case is settled without a view.
         latest = past.log[-1] if past.log else None
         if latest is None or isinstance(latest, Heard) or latest.args != call.args:
             return None
