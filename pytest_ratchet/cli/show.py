@@ -16,7 +16,7 @@ from pytest_ratchet.cli._store import add_store_option, existing_store, find_run
 from pytest_ratchet.cli.resolve import print_doubts, redacted_doubts
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.memory import Cause, causes, entries
-from pytest_ratchet.store import History, Store
+from pytest_ratchet.store import History, Resolved, Store
 from pytest_ratchet.trace import Step, Trace
 from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.secrets import Redactor
@@ -88,6 +88,10 @@ def _print(
     if trace.steps:
         header = ("STEP", "EFFECT", "TOOL", "ARGUMENTS", "OUTCOME", "NOTES")
         print_table(header, (_row(number, step) for number, step in enumerate(trace.steps, 1)))
+    for found in history.records:
+        if isinstance(found, Resolved):
+            verb = "happened" if found.happened else "did not happen"
+            print(f"resolved: write {found.intent.seq}, {printable(found.intent.tool)}, {verb}")
     for line in _closing_lines(trace, why):
         print(line)
 

@@ -95,7 +95,7 @@ class _Mortal(InMemory):
         self.store, self._stage = Store(self), stage
         self._records: list[Record] = []
 
-    def write(self, work: Callable[[Tables], T], sync: bool) -> T:
+    def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
         with self._stage.lock:
             records = self._records = []
 

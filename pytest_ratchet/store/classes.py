@@ -14,7 +14,6 @@ from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from pytest_ratchet.trace.canonical import Tagged, canonical
-from pytest_ratchet.trace.text import plain
 
 
 class Family(NamedTuple):
@@ -92,7 +91,7 @@ FAMILIES = {
     "model": Family(_from_pydantic("BaseModel"), _model_parts, _model, lambda parts: parts[0]),
     "dumped": Family(
         _from_pydantic("BaseModel"),
-        lambda model: plain(canonical(model)),
+        lambda model: model.model_dump(warnings=False),
         lambda cls, parts: cls.model_validate(parts, by_name=True),
     ),
     "dataclass": Family(
@@ -115,6 +114,7 @@ FAMILIES = {
 @functools.lru_cache(maxsize=1024)
 def family_of(cls: type) -> str | None:
     """The name of the first family that includes a class."""
+    search.cache_clear()  # a class that is new here may be a later one of a name that was found
     return next((name for name, family in FAMILIES.items() if family.includes(cls)), None)
 
 
@@ -131,14 +131,18 @@ def loaded_class(name: str) -> type | None:
         return None
     for part in path.split("."):
         found = getattr(found, "__dict__", {}).get(part)  # a module's __getattr__ might import
-    if isinstance(found, type):
-        return found
-    # It was made in a function, or by subscripting a generic. The latest is the one in use.
-    return next((cls for cls in _descendants(object) if _is_named(cls, path, name)), None)
+    return found if isinstance(found, type) else search(name)
 
 
-def _is_named(cls: type, path: str, name: str) -> bool:
-    return cls.__qualname__ == path and class_name(cls) == name
+@functools.lru_cache(maxsize=256)
+def search(name: str) -> type | None:
+    """Look through all classes for one made in a function, or by subscripting a generic.
+
+    The latest of its name is the one in use. This takes milliseconds, hence the cache.
+    """
+    path = name.partition(":")[2]
+    named = (cls for cls in _descendants(object) if cls.__qualname__ == path)
+    return next((cls for cls in named if class_name(cls) == name), None)
 
 
 def _descendants(base: type) -> Iterator[type]:

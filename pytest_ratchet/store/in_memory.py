@@ -44,7 +44,7 @@ class InMemory:
         with self._lock:
             return work(self)
 
-    def write(self, work: Callable[[Tables], T], sync: bool) -> T:
+    def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
         with self._lock:
             undo = self._undo = []
             try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from pytest_ratchet.store import faults, large, leases
+from pytest_ratchet.store import classes, faults, large, leases
 from pytest_ratchet.store.appends import extend
 from pytest_ratchet.store.chain import AUDIT, RUN, chain_name, dumps, genesis
 from pytest_ratchet.store.codec import pack
@@ -49,6 +49,7 @@ class Journal(Writer):
 
         Raises ``RunBusy`` if a live worker holds the run, and ``StoreError`` if it was pruned.
         """
+        classes.search.cache_clear()  # the agent may have made its result types anew
         history = read_run(self.store, self.run_id)
         if history.status == "pruned":
             raise StoreError(

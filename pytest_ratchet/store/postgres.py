@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool
 
 from pytest_ratchet.store.chain import Record
-from pytest_ratchet.store.errors import StoreError
+from pytest_ratchet.store.errors import Conflict, StoreError
 from pytest_ratchet.store.forks import renew_after_fork
 from pytest_ratchet.store.in_memory import InMemory
 from pytest_ratchet.store.sql import FOLLOWS, SqlTables
@@ -21,7 +21,8 @@ from pytest_ratchet.store.tables import PATIENCE, T, Tables
 
 _Connection: TypeAlias = psycopg.Connection[Any]
 
-_MAX_CONNECTIONS = 8
+# The pool doubles its wait after each failure, and would be slow to notice the server's return.
+_POOL: dict[str, Any] = {"min_size": 1, "max_size": 8, "timeout": 2, "reconnect_timeout": 2}
 # A worker that freezes inside a transaction must not hold the catalog's lock for long.
 _BEGIN = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL synchronous_commit = {};"
@@ -36,14 +37,24 @@ _inherited: list[object] = []
 
 class _Tables(SqlTables):
     BYTES, NAME, NEWEST_FIRST = "BYTEA", 'TEXT COLLATE "C"', ""
-    INSERT = f"INSERT INTO ratchet_records SELECT ?, ?, ?, ? WHERE {FOLLOWS} ON CONFLICT DO NOTHING"
+    INSERT = (
+        f"INSERT INTO ratchet_records SELECT ?, ?, ?, ? WHERE ({FOLLOWS})"
+        " AND set_config('synchronous_commit', '{sync}', true) != '' ON CONFLICT DO NOTHING"
+    )
 
-    def __init__(self, connection: _Connection) -> None:
+    def __init__(
+        self, connection: _Connection, sync: bool = True, sending: Callable[[Record], object] = id
+    ) -> None:
         def execute(statement: str, values: Sequence[Any]) -> Any:
-            return connection.execute(statement.replace("?", "%s"), values, binary=True)
+            statement = statement.replace("?", "%s").replace("{sync}", self.sync)
+            return cursor.execute(statement, values)
 
         super().__init__(execute)
-        self.inserted: Record | None = None
+        cursor = connection.cursor(binary=True)
+        self.sync, self._sending = "on" if sync else "off", sending
+
+    def has_any(self, records: Iterable[Record]) -> bool:
+        return any(self.records(record.chain, record.seq, 1) == [record] for record in records)
 
     def exist(self) -> bool:
         statement = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
@@ -54,8 +65,8 @@ class _Tables(SqlTables):
         self._execute("CREATE INDEX ON ratchet_records USING hash (hash)", ())
 
     def insert(self, record: Record, previous: str) -> None:
+        self._sending(record)
         super().insert(record, previous)
-        self.inserted = record
 
     def lock(self, names: Iterable[str]) -> None:
         for name in sorted(names):
@@ -96,18 +107,22 @@ class Postgres:
     def read(self, work: Callable[[Tables], T]) -> T:
         return self._patiently(lambda c: work(_Tables(c) if c else InMemory()), create=False)
 
-    def write(self, work: Callable[[Tables], T], sync: bool) -> T:
-        unacknowledged: list[tuple[Record, T]] = []
+    def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
+        sent: list[Record] = []
+        result: Any = None
 
-        def attempt(connection: Any) -> T:
-            tables = _Tables(connection)
-            for record, result in unacknowledged:
-                if tables.records(record.chain, record.seq, 1) == [record]:
-                    return result
-            connection.execute(_BEGIN.format("on" if sync else "off"), prepare=False)
-            result = work(tables)
-            if tables.inserted:
-                unacknowledged.append((tables.inserted, result))
+        def attempt(connection: Any) -> Any:
+            nonlocal result
+            earlier = sent.copy()
+            tables = _Tables(connection, sync, sent.append)
+            try:
+                if not tables.has_any(earlier):
+                    if not single:
+                        connection.execute(_BEGIN.format(tables.sync), prepare=False)
+                    result = work(tables)
+            except Conflict:
+                if not tables.has_any(earlier):  # which may have been on its way until now
+                    raise
             return result  # the pool commits as it takes the connection back
 
         return self._patiently(attempt, create=True)
@@ -122,7 +137,7 @@ class Postgres:
             try:
                 if not (pool := self._pool(create)):
                     return attempt(None)
-                with pool.connection(PATIENCE) as connection:
+                with pool.connection() as connection:
                     return attempt(connection)
             except psycopg.Error as error:
                 code = error.sqlstate
@@ -139,8 +154,7 @@ class Postgres:
     def _pool(self, create: bool) -> ConnectionPool[_Connection] | None:
         with self._lock:
             if not self._pools and self._prepare(create):
-                sizes: dict[str, Any] = {"min_size": 1, "max_size": _MAX_CONNECTIONS}
-                self._pools.append(ConnectionPool(kwargs=self._options, open=True, **sizes))
+                self._pools.append(ConnectionPool(kwargs=self._options, open=True, **_POOL))
             return self._pools[0] if self._pools else None
 
     def _prepare(self, create: bool) -> bool:

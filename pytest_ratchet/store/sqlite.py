@@ -69,9 +69,10 @@ class Sqlite:
 
     def read(self, work: Callable[[Tables], T]) -> T:
         with self._reader.lock:
-            return self._patiently(self._read, work)
+            result: T = self._patiently(self._read, work)
+            return result
 
-    def write(self, work: Callable[[Tables], T], sync: bool) -> T:
+    def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
         job = _Job(work, sync)
         try:
             with self._mutex:
@@ -133,7 +134,12 @@ class Sqlite:
                 except Exception as error:
                     job.error = error
                     return job
-            line.execute("COMMIT")
+            try:
+                line.execute("COMMIT")
+            except (KeyboardInterrupt, SystemExit):  # a signal is handled as the sync returns
+                for job in jobs:
+                    job.done = not connection.in_transaction
+                raise
         finally:
             if connection.in_transaction:
                 connection.rollback()

@@ -58,8 +58,11 @@ class Backend(Protocol):
     def read(self, work: Callable[[Tables], T]) -> T:
         """Run work that changes nothing."""
 
-    def write(self, work: Callable[[Tables], T], sync: bool) -> T:
-        """Run work and commit it. With *sync*, it and all before it will outlast a power loss."""
+    def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
+        """Run work and commit it. With *sync*, it and all before it will outlast a power loss.
+
+        *single* promises that the work is one insert, which needs no transaction around it.
+        """
 
     def close(self) -> None:
         """Let go of files and connections. The next call takes them up again."""

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pytest_ratchet.store import large
@@ -90,7 +91,8 @@ class _Check:
             if record.seq != head.seq + 1 and self._is_pruned(record):
                 pass
             elif problem := self._fault(head, record):
-                if not self._is_pruned(self._store.head(chain)):  # just now, while it was read
+                left = list(islice(self._store.records(chain), 2))
+                if len(left) != 1 or not self._is_pruned(left[0]):  # as it may have been just now
                     self._report(chain, head.seq + 1, problem)
                 return
             head = record

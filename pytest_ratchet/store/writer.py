@@ -87,7 +87,7 @@ class Writer:
 
     def _commit(self, sent: _Sent, sync: bool) -> Record:
         try:
-            self._backend.write(sent.send, sync)
+            self._backend.write(sent.send, sync, not (sent.also or sent.listing or sent.append[2]))
             self.head = sent.append[0]
         except Conflict:
             raise

@@ -97,9 +97,9 @@ def test_a_run_that_nothing_refers_to_any_more_is_free(store):
 def test_a_run_goes_on_after_a_commit_was_interrupted(store, monkeypatch, arrived):
     journal, write = opened(store, "r"), store.backend.write
 
-    def interrupted(work, sync):
+    def interrupted(*args):
         if arrived:
-            write(work, sync)
+            write(*args)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

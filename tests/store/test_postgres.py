@@ -2,6 +2,7 @@ import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import psycopg
 import pytest
@@ -32,13 +33,15 @@ def test_what_a_crashed_server_forgot_is_sent_again(store, postgres, address):
     postgres.start("wal_writer_delay=10s")
     record_run(store, "earlier")
     journal = opened(store, "r")
+    intent = journal.intent("pay", {})
     journal.audit("grant", {})
     for number in range(5):
         journal.step(Step("look", value=str(number) * 3000, effect="read"))
     postgres.stop("immediate")
     postgres.start()
+    assert store.head(journal.chain).seq >= intent
     journal.close(ended=True)
-    assert [step.value[0] for step in read_run(store, "r").trace.steps] == list("01234")
+    assert [step.value[0] for step in read_run(store, "r").trace.steps[1:]] == list("01234")
     assert store.head(AUDIT).seq == 1
     assert verify(store).problems == []
 
@@ -46,18 +49,25 @@ def test_what_a_crashed_server_forgot_is_sent_again(store, postgres, address):
 @on_postgres
 @pytest.mark.parametrize("arrived", [False, True])
 def test_a_commit_whose_answer_is_lost_happens_once(store, monkeypatch, arrived):
-    journal, commit, lost = opened(store, "r"), psycopg.Connection.commit, []
+    journal, lost = opened(store, "r"), []
+    commit, execute = psycopg.Connection.commit, psycopg.Cursor.execute
 
-    def flaky(connection):
-        writes = connection.info.transaction_status == psycopg.pq.TransactionStatus.INTRANS
-        if not (writes and lost and lost.pop()):
-            return commit(connection)
+    def flaky(connection, send):
+        if not lost:
+            return send()
+        lost.pop()
         if arrived:
-            commit(connection)
+            send()
         connection.pgconn.finish()
         raise psycopg.OperationalError("server closed the connection unexpectedly")
 
-    monkeypatch.setattr(psycopg.Connection, "commit", flaky)
+    def flaky_execute(cursor, statement, *args, **options):
+        send = partial(execute, cursor, statement, *args, **options)
+        is_idle = cursor.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        return flaky(cursor.connection, send) if is_idle and "INSERT" in statement else send()
+
+    monkeypatch.setattr(psycopg.Connection, "commit", lambda c: flaky(c, partial(commit, c)))
+    monkeypatch.setattr(psycopg.Cursor, "execute", flaky_execute)
     for write in (lambda: journal.intent("pay", {}), lambda: audit(store, "refusal", {})):
         lost.append(True)
         write()
