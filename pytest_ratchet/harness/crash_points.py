@@ -80,7 +80,7 @@ class Stage:
         """Take note of a record that is about to be committed."""
         if data.get("kind") == "intent":
             self._flying.add((record.chain, record.seq))
-        elif data.get("kind") == "step" and data["intent"]:
+        elif data.get("kind") == "step" and "intent" in data:
             key, step = (record.chain, data["intent"]), read_step(record.hash, data)
             failed_late = step.wrote and key in self._flying and not self.dead
             # An idempotent write that runs again under its intent is still one write.

@@ -115,7 +115,6 @@ class Lifetime(Progress):
             input=self.input,
             task=self.task,
             scopes=self.scopes,
-            replay=history is not None and self._replay is not False,
             version=self.harness.version,
             configuration=self._setup.configuration,
         )
@@ -154,6 +153,7 @@ class Lifetime(Progress):
         else:  # a chat is resumed from the message that it was opened with
             start = latest + 1 if said == heard[latest] != heard[0] else 0
         resumed = Resumed(history, self.tools, start)
+        self.journal.memory_to_replay = history.memory_to_replay(start)
         self.ledger, self.replay = resumed.ledger, resumed.replay
         self.numbers, self.overlap = count(resumed.next_number), Overlap(count(resumed.next_turn))
         self.input, self.task, self.scopes = past.input, self.task or past.task, past.scopes

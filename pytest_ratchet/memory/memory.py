@@ -149,9 +149,9 @@ class Memory:
         return call_mark(*call) if call else None
 
     def _to_replay(self, journal: Journal, key: str) -> list[dict[str, Any]]:
-        return [
-            data for data in journal.memory_to_replay.get(key, ()) if data["call"] == self._mark()
-        ]
+        waiting = journal.memory_to_replay.get(key, [])
+        mark = self._mark() if waiting else None
+        return [data for data in waiting if data["call"] == mark]
 
     def _latest(self, key: str) -> dict[str, Any] | None:
         store, journal = self._place()

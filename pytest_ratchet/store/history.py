@@ -76,12 +76,12 @@ class History:
             return None
         return leases.holder(store, self.head.chain, self.entries("opened")[-1])
 
-    def memory_to_replay(self) -> dict[str, list[dict[str, Any]]]:
-        """By key, the ``memory`` records that a replay will ask for: not a finished call's."""
+    def memory_to_replay(self, start: int) -> dict[str, list[dict[str, Any]]]:
+        """By key, the ``memory`` records from number *start* on, less those of finished calls."""
         waiting: list[dict[str, Any]] = []
         calls = set()
         for record in self.records:
-            if isinstance(record, Entry) and record.kind == "memory":
+            if isinstance(record, Entry) and record.kind == "memory" and record.seq >= start:
                 waiting.append(record.data)
                 calls.add(record.data["call"])
             elif isinstance(record, Recorded) and any(calls):

@@ -62,17 +62,22 @@ class InMemory:
     def append(self, record: Record, previous: str, listing: Mapping[str, Any] | None) -> bool:
         """Commit one record without the cost of :meth:`write`. False if its chain has moved on.
 
-        Its *listing* goes into the catalog when that is next read.
+        Its *listing* goes into the catalog when that is next read. A record with none comes from
+        the run's holder, with whom nobody races, and so it needs no lock.
         """
-        with self._lock:
-            if (records := self._chains.get(record[0])) is None:
-                records = self._chains[record[0]] = []
-            elif records[-1][3] != previous:
-                return False
-            records.append(record)
-            if listing:
+        if listing:
+            with self._lock:
+                if record[1] == 1 and record[0] not in self._chains:
+                    self._chains[record[0]] = [record]
+                elif not self.append(record, previous, None):
+                    return False
                 self._unlisted.append((record, listing))
-            return True
+                return True
+        records = self._chains.get(record[0])
+        if not records or records[-1][3] != previous:
+            return False
+        records.append(record)
+        return True
 
     def _catch_up(self) -> None:
         unlisted, self._unlisted = self._unlisted, []
@@ -111,7 +116,8 @@ class InMemory:
         return self._names[index] if index < len(self._names) else None
 
     def drop(self, chain: str, before: int) -> None:
-        self._chains[chain][:] = [r for r in self._chains[chain] if r.seq >= before]
+        records = self._chains[chain]
+        del records[: max(0, before - records[0].seq)]
 
     def lock(self, names: Iterable[str]) -> None:
         pass

@@ -36,10 +36,9 @@ class Journal(Writer):
         self.run_id, self.chain = run_id, chain_name(RUN, run_id, "a run id")
         super().__init__(store, genesis(self.chain))
         self.memory: list[MemoryWrite] = []
-        """The memory entries written since the run was opened, or all of its own in a replay."""
+        """The memory entries that the run has written."""
         self.memory_to_replay: dict[str, list[dict[str, Any]]] = {}
         """By key, the ``memory`` records that a replay has not come to yet."""
-        self._history: History | None = None
         self._lease: leases.Lease | None = None
         self._summary: dict[str, Json] = {"steps": 0, "finished": False, "passed": None}
         self._doubts: set[int] = set()
@@ -62,7 +61,7 @@ class Journal(Writer):
         if history.status == "open" and self.store.blocking and not self.is_at_head():
             return self.load()
         if history.status != "new":
-            self._history = history
+            self.memory = list(map(memory_write, history.entries("memory")))
             self._summary, self._doubts = history.summary, set(history.doubts)
         return history
 
@@ -72,18 +71,14 @@ class Journal(Writer):
         input: object = None,
         task: str | None = None,
         scopes: Iterable[str] = (),
-        replay: bool = False,
         version: str | None = None,
         configuration: Json = None,
     ) -> None:
         """Take the run's lease. A durable store records *configuration*, less its secrets."""
-        now, history, summary, also = time.time(), self._history, self._summary, None
+        now, summary, also = time.time(), self._summary, None
         summary["version"] = version
-        if history is None:
+        if not self.head.seq:
             summary["started"], summary["task"] = now, task
-        elif replay:
-            self.memory = list(map(memory_write, history.entries("memory")))
-            self.memory_to_replay = history.memory_to_replay()
         data = {
             "kind": "opened",
             "status": "open",
@@ -104,7 +99,7 @@ class Journal(Writer):
         except BaseException:
             lease.release()
             raise
-        self._lease, self._history = lease, None
+        self._lease = lease
 
     def intent(
         self, tool: str, args: dict[str, Any], *, secrets: Sequence[str] = (), extra: Json = None

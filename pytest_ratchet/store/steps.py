@@ -19,12 +19,15 @@ def step_data(step: Step, intent: int | None, in_doubt: bool, extra: Json) -> di
         "effect": step.effect,
         "started": step.started,
         "duration": step.duration,
-        "version": step.version,
-        "call_id": step.call_id,
         "turn": step.turn,
-        "intent": intent,
         "extra": extra,
     }
+    if intent:
+        data["intent"] = intent
+    if step.version is not None:
+        data["version"] = step.version
+    if step.call_id is not None:
+        data["call_id"] = step.call_id
     if step.value is not step.result and not is_plain(step.value, step.result):
         with suppress(Unrepresentable):  # an invalid result, which the step's error reports
             data["value"] = pack(step.value, "result")

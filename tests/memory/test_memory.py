@@ -144,6 +144,17 @@ def test_a_resumed_run_reads_what_it_read_and_does_not_write_twice(harness, memo
     assert [write.content for write in run.trace.memory] == [2, 3, 4]
 
 
+def test_a_chat_resumed_in_a_later_turn_replays_only_that_turns_writes(harness, memory):
+    with harness.run("chat", input="one"):
+        add_one(memory)
+    with suppress(Died), harness.run("chat", input="two", replay=False):
+        second = add_one(memory)
+        raise Died
+    with harness.run("chat", input="two") as run:
+        assert add_one(memory) == second
+    assert [write.content for write in run.trace.memory] == [1, 2]
+
+
 def test_a_resumed_run_that_writes_something_else_is_shown_both(harness, memory):
     with suppress(Died), harness.run("r"):
         memory.write("k", "old", after="genesis", **WHY)
