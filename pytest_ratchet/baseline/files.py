@@ -133,15 +133,19 @@ def _as_written(data: Json) -> Baseline | None:
         baseline = _baseline(data)
         as_written = (
             data["format"] == FORMAT
-            and all(type(data.get(key, [])) is list for key in ("tags", "formerly"))
+            and type(data.get("tags", [])) is type(data.get("formerly", [])) is list
             and all(type(text) is str for text in (baseline.id, *baseline.tags, *baseline.formerly))
-            and all(
-                lock == Lock.of(lock.value, str(lock.since)) for lock in baseline.locks.values()
-            )
+            and all(type(lock.since) is str and _agrees(lock) for lock in baseline.locks.values())
         )
     except (AttributeError, KeyError, TypeError, RecursionError):
         return None
     return baseline if as_written else None
+
+
+def _agrees(lock: Lock) -> bool:
+    # orjson is ten times as quick, and gives the same bytes unless a float has an exponent.
+    quick = hashlib.sha256(orjson.dumps(lock.value, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return lock.fingerprint == quick[:16] or lock.fingerprint == Lock.of(lock.value).fingerprint
 
 
 def _checked(data: Json, name: str) -> Baseline:
@@ -150,9 +154,7 @@ def _checked(data: Json, name: str) -> Baseline:
     if problem := problem_with(data):
         raise DamagedBaseline(name, f"is not a baseline ({problem})")
     baseline = _baseline(data)
-    edited = [
-        key for key, lock in baseline.locks.items() if lock != Lock.of(lock.value, lock.since)
-    ]
+    edited = [key for key, lock in baseline.locks.items() if not _agrees(lock)]
     raise EditedBaseline(name, baseline.id, edited)
 
 

@@ -23,6 +23,11 @@ class Count(NamedTuple):
     passed: int
     trials: int
 
+    @property
+    def share(self) -> float:
+        """The part that passed."""
+        return self.passed / self.trials
+
     def __str__(self) -> str:
         return f"{self.passed} of {self.trials}"
 
@@ -47,12 +52,12 @@ class Rate(NamedTuple):
 def rate(now: Count, locked: Count | None, planned: int) -> Rate:
     """Describe a count, which stopped early if it has fewer trials than were *planned*."""
     middle = (now.passed + _Z**2 / 2) / (now.trials + _Z**2)
-    margin = _Z * math.sqrt(now.passed * (1 - now.passed / now.trials) + _Z**2 / 4)
+    margin = _Z * math.sqrt(now.passed * (1 - now.share) + _Z**2 / 4)
     margin /= now.trials + _Z**2
     note = ""
     if needed(locked or now, planned) <= 1:
         note = f"{planned} trials are too few to detect a fall from this rate: raise trials"
-    share = locked.passed / locked.trials if locked else None
+    share = locked.share if locked else None
     return Rate(*now, max(0, middle - margin), min(1, middle + margin), share, note)
 
 
@@ -79,7 +84,7 @@ def raised(locked: Count, now: Count) -> Count | None:
     if _chance(locked, now) < _LEAP:
         # The old count is of another agent. The new one is marked down, as it may be lucky too.
         stricter = Count(now.passed - round(math.sqrt(now.trials) / 4), now.trials)
-    elif clearly_rose(locked, now) or now.trials > locked.trials:
+    elif clearly_rose(locked, now) or (now.trials > locked.trials and now.share >= locked.share):
         stricter = Count(locked.passed + now.passed, locked.trials + now.trials)
     else:
         return None

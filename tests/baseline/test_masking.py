@@ -15,13 +15,15 @@ from pathlib import PurePosixPath
 import pytest
 from pydantic import SecretStr
 from syrupy.filters import paths, props
-from syrupy.matchers import path_type
+from syrupy.matchers import compose_matchers, path_type, round_floats
 
 from pytest_ratchet import RatchetError, compare
-from pytest_ratchet.baseline.judge import judge
+from pytest_ratchet.baseline import Lock
+from pytest_ratchet.baseline.judge import judge, weakens
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.second_run import Unsteady
-from pytest_ratchet.trace import MemoryWrite
+from pytest_ratchet.trace import Event, MemoryWrite
+from pytest_ratchet.trace.canonical import encode
 from tests.baseline.helpers import Locked, locked, read, trace, values, write
 
 both = pytest.mark.parametrize("match", ["exact", "effects"])
@@ -94,6 +96,17 @@ class TestEvidenceFromOneRun:
         baseline = locked(body)
         assert "varies" not in baseline.text
         assert baseline.check(lambda: body(cause=1)).regressed
+
+    def test_an_own_id_is_masked_in_a_value_and_in_a_set(self):
+        def body():
+            run = "run_" + "".join(chance.choices("abcdef", k=32))
+            return values(ids={run})._replace(traces=[trace(run_id=run)])
+
+        assert "<id of run 1>" in locked(body, match="effects").text
+
+    def test_a_time_in_another_zone_is_not_read_as_utc(self):
+        shifted = dt.datetime.fromtimestamp(1_800_000_000, dt.UTC).isoformat()[:19] + "+09:00"
+        assert shifted in locked(self.at(1_800_000_000, shifted)).text
 
     def test_a_run_id_that_the_user_chose_is_data(self):
         a, b = fresh(), fresh()
@@ -177,6 +190,55 @@ class TestASecondRun:
         waits = iter([3, 3, 4, 4, 5, 6])
         locked(lambda: trace(read("a", {"ms": next(waits)}), read("b", {"ms": next(waits)})))
 
+    def test_like_calls_in_a_parallel_turn_are_told_apart_by_their_results(self):
+        def body():
+            steps = [read("draw", {"id": fresh(), "n": n}, turn=1) for n in range(3)]
+            return trace(*steps[:: next(order)])
+
+        order = iter([1, 1, -1])
+        locked(body)
+
+    def test_fresh_keys_are_numbered_too(self):
+        def body(pick=0):
+            ids = fresh(), fresh()
+            return trace(read("list", {ids[0]: "a", ids[1]: "b"}), write("close", id=ids[pick]))
+
+        baseline = locked(body)
+        assert baseline.check(lambda: body(1)).regressed
+        assert baseline.check(trace(read("list", {}), write("close", id="x"))).regressed
+
+    def test_a_word_that_varies_stands_for_one_word(self):
+        def said(text):
+            return trace(write("pay", text))
+
+        baseline = locked(lambda: said(f"Paid as {fresh()}."))
+        assert baseline.check(said("Paid as R.1.")).status == "held"
+        for other in (
+            "Paid as nothing at all.",
+            "Paid as .",
+            "Paid as R1. Twice.",
+            "Paid",
+            7,
+            None,
+        ):
+            assert baseline.check(said(other)).regressed
+
+    def test_a_stretch_of_another_shape_is_masked_between_what_stays(self):
+        names = iter(["Al", "Bo van Dam", "Cy Wu"])
+        baseline = locked(lambda: trace(read("who", f"Agent {next(names)} refunds 10")))
+        assert baseline.check(trace(read("who", "Agent Di refunds 99"))).regressed
+
+    def test_a_result_that_is_sometimes_empty_may_be_so_again(self):
+        for empty in (None, ""):
+            results = iter(["a", empty, empty])
+            locked(lambda results=results: trace(read("next", next(results))))
+
+    def test_masks_and_a_second_run_work_together(self):
+        def body(pick=0):
+            return trace(*receipts(pick=pick).steps, write("log", nonce=fresh()))
+
+        assert locked(body, ignore=["**.nonce"]).check(lambda: body(1)).regressed
+
     def test_a_decimal_beside_a_fresh_id_stays_locked(self):
         ids = iter([f"R{dt.date.today().year}", "R1", "R2"])
         baseline = locked(lambda: trace(write("pay", {"id": next(ids), "sum": Decimal(10)})))
@@ -194,6 +256,9 @@ class TestASecondRun:
             (lambda n: trace(write("pay", key=n)), r'ignore=\["\*\*.key"\]'),
             (lambda n: trace(output=f"answer {n}"), r'ignore=\["output"\]'),
             (lambda n: values(seed=[n]), r'ignore=\["seed.\*"\]'),
+            (lambda n: trace(memory=(MemoryWrite("k", n, "", "", ""),)), r'ignore=\["memory.\*"\]'),
+            (lambda n: trace(events=(Event(f"E{n}", {}),)), "its events"),
+            (lambda n: [trace()] * n, "its runs"),
             (lambda n: trace() if n == 1 else None, "then it failed"),
         ],
     )
@@ -290,6 +355,36 @@ class TestNamedMasks:
     def test_an_ignored_amount_does_not_spread(self, match):
         old, new = (trace(read("quote", {"fee": n}), write("pay", amount=n)) for n in (10, 10000))
         assert compare(old, new, match, ignore=["**.fee"]).regressed
+
+    @both
+    @pytest.mark.parametrize(
+        "pair", [("10000.50", "20000.50"), ("2024-05-20", "2024-05-21"), ("A1", "B2")]
+    )
+    def test_nor_does_an_ignored_price_date_or_short_code(self, pair, match):
+        old, new = (trace(read("quote", {"a": v}), write("pay", b=v)) for v in pair)
+        assert compare(old, new, match, ignore=["**.a"]).regressed
+
+    def test_a_file_cannot_gain_an_ignored_field_or_trade_placeholders(self):
+        old = locked(lambda: trace(*receipts().steps, write("a", tag=1)), ignore=["tag"]).baseline
+        for edit in ('"order":', '"force":"<ignored x>","order":'), ("pay#1.id>?", "other>?"):
+            steps = json.loads(encode(old.locks["steps:1"].value).decode().replace(*edit))
+            edited = replace(old, locks={**old.locks, "steps:1": Lock.of(steps)})
+            assert judge(old, edited).lost == ("steps:1",)
+            assert weakens("steps:1", old.locks["steps:1"], edited.locks["steps:1"])
+
+    def test_a_dropped_mask_lets_its_field_hold_anything(self):
+        for match in ("exact", "effects"):
+            baseline = locked(trace(write("a", tag=1)), ignore=["tag"], match=match)
+            assert baseline.check(trace(write("a", tag=[None])), ignore=[]).status == "improved"
+
+    def test_a_matcher_is_locked_by_what_it_holds(self):
+        matcher = compose_matchers(path_type({"a.b": (int, str)}), round_floats(ndigits=2))
+        settings = locked(values(v=1), ignore=[matcher]).baseline.locks["settings"].value
+        assert settings["ignore"] == ["compose_matchers(path_type(a.b, int, str), round_floats(2))"]
+
+    def test_a_mask_reaches_into_a_mapping_with_other_keys(self):
+        baseline = locked(lambda: values(v={1: {"id": fresh(), "n": 1}}), ignore=["1.id"])
+        assert baseline.check(values(v={1: {"id": "x", "n": 2}})).regressed
 
     def test_ignored_values_that_were_equal_need_not_stay_so(self):
         old, new = (trace(write("a", ms=3), write("b", ms=ms)) for ms in (3, 4))

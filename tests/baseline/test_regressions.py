@@ -6,7 +6,8 @@ from decimal import Decimal
 import pytest
 
 from pytest_ratchet import RatchetError, compare
-from pytest_ratchet.baseline.judge import judge
+from pytest_ratchet.baseline import Lock
+from pytest_ratchet.baseline.judge import judge, weakens
 from pytest_ratchet.baseline.observation import Observation, metric
 from pytest_ratchet.trace import Category, Event, MemoryWrite, Step, StepError, Usage
 from tests.baseline.helpers import Locked, locked, read, refused, trace, values, write
@@ -106,6 +107,17 @@ IN_EXACT_MODE = {
         trace(output="word " * 100 + "yes"),
         trace(output="word " * 100 + "no"),
         'output: "...word word word word word word yes" -> "...word word word word word word no"',
+    ),
+    "unreadable arguments": (
+        trace(replace(refused("pay", "parse_error"), raw="{a")),
+        trace(replace(refused("pay", "parse_error"), raw="{b")),
+        'pay: raw "{a" -> "{b"',
+    ),
+    "record for a number": (trace(output={"a": 1}), trace(output=1), 'output: {"a": 1} -> 1'),
+    "last of a parallel turn": (
+        trace(read("a", turn=1), read("b", turn=1), read("c")),
+        trace(read("b"), read("c"), read("a")),
+        "a no longer runs before c",
     ),
     "extra read": (trace(CHECK), trace(BALANCE, CHECK), "get_balance() is an extra step"),
     "fewer steps": (trace(REFUND, BALANCE), trace(REFUND), "get_balance() no longer runs"),
@@ -243,6 +255,29 @@ def test_an_added_check_is_locked_by_an_update():
     assert baseline.check(trace(REFUND)).regressed
 
 
+def test_a_read_that_is_now_made_again_is_locked_by_an_update():
+    baseline = locked(trace(BALANCE, REFUND, REFUND_B), match="effects")
+    assert baseline.update(trace(BALANCE, REFUND, BALANCE, REFUND_B)).status == "improved"
+    assert baseline.check(trace(BALANCE, REFUND, REFUND_B)).regressed
+
+
+def test_a_lock_that_is_gone_is_weaker_and_one_that_is_added_is_not():
+    lock = Lock.of(1)
+    assert weakens("value:a", lock, None)
+    assert not weakens("value:a", None, lock)
+
+
+def test_a_report_gets_both_sides_of_steps_and_budgets():
+    def body(*steps):
+        return Observation([trace(*steps)], metrics={"score": (len(steps), "higher")})
+
+    check = locked(body(CHECK, REFUND), match="effects").run(body(REFUND))
+    refund = {"tool": "refund", "args": REFUND.args, "effect": "write"}
+    assert check.steps() == [("1", [refund], [refund])]
+    assert check.budgets() == [("steps", 2, 1), ("attempts", 2, 1), ("score", 2, 1)]
+    assert locked(trace(REFUND)).run([]).steps() == [("1", [refund | {"result": "ok"}], [])]
+
+
 def test_refusals_add_up_over_updates():
     baseline = locked(trace(refused("a", effect="read")), match="effects")
     assert baseline.update(trace(refused("b", effect="read"))).status == "improved"
@@ -262,7 +297,8 @@ def test_a_memory_write_outside_a_run_is_a_lock():
     entry = MemoryWrite("plan", "a", "", "", "c" * 64)
     baseline = locked(Observation(memory=[entry]))
     assert baseline.check(Observation(memory=[entry._replace(content="b")])).regressed
-    assert baseline.check(Observation()).regressed
+    assert baseline.check(Observation()).messages == ("the lock memory is gone",)
+    assert locked(Observation()).check(Observation(memory=[entry])).status == "new"
 
 
 class TestBudgets:

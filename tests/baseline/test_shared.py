@@ -146,6 +146,7 @@ STRICT_AND_LOOSE = {
         lambda: taking(a=Literal["x", "y"]),
         lambda: taking(a=Literal["x", "y", "z"]),
     ),
+    "parameter a enum [": (lambda: taking(a=Literal["x", "y"]), lambda: taking(a=str)),
     "parameter a type": (lambda: taking(a=int), lambda: taking(a=float)),
     "parameter a checks": (
         lambda: taking(a=Annotated[int, AfterValidator(positive)]),
@@ -292,6 +293,25 @@ def test_what_one_test_adds_is_locked_for_it_and_demanded_of_no_other(folder, to
     assert folder.run("update", a=guarded, b=plain) == []
     assert folder.contents() == before
     assert folder.run(a=plain, b=plain)[0].verdict.regressed
+
+
+def test_a_hook_that_every_test_gains_changes_one_file(folder):
+    folder.lock(a=with_hooks("x"), b=with_hooks("x"))
+    before = folder.contents()
+    folder.lock(a=with_hooks("x", "y"), b=with_hooks("x", "y"))
+    assert len(folder.changed_since(before)) == 1
+
+
+def test_a_test_added_after_a_move_shares_the_moved_tools_file(folder):
+    folder.lock(a=with_tool())
+    folder.lock(a=moved(30), b=moved(30))
+    assert folder.messages(a=moved(10), b=moved(10)) == ["refund: timeout 30 -> 10"]
+
+
+def test_a_policy_in_place_of_the_default_needs_a_reason(folder):
+    folder.lock(a=with_tool())
+    (finding,) = folder.run(a=with_tool(policies={"timeout": Policy()}))
+    assert str(finding.verdict) == "regressed\n  refund: the timeout policy replaces the default"
 
 
 def test_a_deleted_shared_file_is_new_again_under_its_old_name(folder):

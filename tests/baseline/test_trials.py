@@ -40,6 +40,7 @@ def test_a_fall_from_90_to_40_percent_is_caught_four_times_in_five(updates):
 
 def test_a_raised_count_never_demands_less():
     for old, new in itertools.product(range(1, 21), range(21)):
+        assert raised(Count(old, 20), Count(old, 40)) is None
         if stricter := raised(Count(old, 20), Count(new, 20)):
             assert new > old
             assert demands_as_much(stricter, Count(old, 20))
@@ -130,6 +131,26 @@ def test_an_argument_that_is_fresh_in_every_trial_is_left_free(trials):
     keys = itertools.count()
     baseline = locked(lambda: trace(write("pay", amount=1, key=next(keys))), trials=trials)
     assert baseline.check(trace(write("pay", amount=2, key=0))).regressed
+
+
+def test_steps_that_start_to_vary_are_a_loss_of_the_file():
+    steady = lock(GOOD, trials=20)
+    varied = lock(passing(10, otherwise=trace(read("a"), CHECK, REFUND, output=[1])), trials=20)
+    assert {"steps:1", "output:1"} <= set(judge(steady.baseline, varied.baseline).lost)
+    assert not judge(varied.baseline, steady.baseline).regressed
+
+
+def test_a_field_that_only_some_trials_have_may_be_missing():
+    baseline = lock(
+        passing(10, body=trace(output={"a": 1}), otherwise=trace(output={"a": 1, "b": 2})),
+        trials=20,
+    )
+    assert not baseline.check(trace(output={"a": 1})).regressed
+    assert baseline.check(trace(output={"a": 2})).regressed
+
+
+def test_behaviour_that_always_breaks_is_caught_however_low_the_rate():
+    assert lock(passing(3)).check(trace(REFUND)).lost == ("reads:1",)
 
 
 def test_writes_that_some_trials_made_are_allowed_and_no_others():

@@ -103,9 +103,7 @@ class Evidence:
 
     def _is_now_in_epoch(self, digits: str) -> bool:
         scale = 10 ** (len(digits.partition(".")[0]) - 10)
-        return scale in (1, 10**3, 10**6, 10**9) and self._is_now(
-            float(digits) / scale, _unit(digits) / scale
-        )
+        return self._is_now(float(digits) / scale, _unit(digits) / scale)
 
     def _is_now(self, seconds: float, unit: float) -> bool:
         """A time that is cut or rounded to its *unit* can lie just outside the test's."""
