@@ -6,7 +6,9 @@ it meets an option, a marker or a baseline.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,14 +49,30 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(hooks)
 
 
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     """Offer the options."""
     options.add_options(parser)
-    pluginmanager.register(gate_guard)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_cmdline_main(config: pytest.Config) -> int | None:
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Have the rest of this package imported from its bytecode.
+
+    pytest would parse every module of a plugin's package to rewrite asserts, of which there are
+    none, and do so in every run where it cannot keep a cache.
+    """
+    finder: Any = _PlainImports()
+    sys.meta_path.insert(0, finder)
+    early_config.add_cleanup(
+        lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None
+    )
+
+
+# As a plugin of its own, the guard could be blocked with `-p no:` while the option stayed.
+pytest_cmdline_main = gate_guard.pytest_cmdline_main
+
+
+@pytest.hookimpl(tryfirst=True, specname="pytest_cmdline_main")
+def pytest_cmdline_main_again(config: pytest.Config) -> int | None:
     """Start again if pytest has taken an option's value for a path."""
     if not options.any_given(config) or hasattr(config, "workerinput"):
         return None
@@ -103,6 +121,11 @@ def pytest_collection_modifyitems(
 def pytest_xdist_setupnodes(config: pytest.Config) -> None:
     """An xdist controller collects nothing, so it learns from its workers whether to start."""
     config.pluginmanager.register(_Controller(config))
+
+
+class _PlainImports:
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("pytest_ratchet.") else None
 
 
 class _Controller:

@@ -1,7 +1,6 @@
 """The executions of a marked test: the first, update's second run, and trials."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from pytest_ratchet.baseline.check import Check
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.settings import Settings
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.plugin import reruns
 from pytest_ratchet.plugin.options import action_of
 from pytest_ratchet.plugin.recording import RECORDING, Recording
@@ -43,6 +43,8 @@ class Executions:
         self.passed: list[Recording] = []
         """The recordings behind the first execution that passed."""
         self.called: set[str] = set()
+        self.problem: RatchetError | None = None
+        """Why the check refused an execution."""
         self.xpassed = False
         """The body passed, although an xfail marker applies."""
         self.teardown_error: BaseException | None = None
@@ -65,23 +67,16 @@ class Executions:
             del self._item.stash[RECORDING]
             recording.close()
 
-    @contextmanager
-    def body(self) -> Iterator[None]:
-        """Enclose the test's body."""
-        __tracebackhide__ = True
-        runs = self._item.stash[RECORDING].runs
-        function = getattr(self._item, "obj", None)
-        self.in_body, runs.generating = True, getattr(function, "is_hypothesis_test", False)
-        try:
-            yield
-        finally:
-            self.in_body = runs.generating = False
+    def set_in_body(self, inside: bool) -> None:
+        """Note that the test's body starts or ends."""
+        given = getattr(getattr(self._item, "obj", None), "is_hypothesis_test", False)
+        self.in_body, self._item.stash[RECORDING].runs.generating = inside, inside and given
 
     def note_subtest(self, report: pytest.TestReport) -> None:
         """Take in a subtest's report, and silence it unless this is the one run that counts."""
         if report.failed and not self._subtest:
             self._subtest = report.longreprtext
-        if self._forgiving or self._count > 1:
+        if not self._is_decisive:
             report.outcome, report.longrepr = "passed", None
             vars(report)["ratchet"] = reruns.SILENT
 
@@ -93,12 +88,15 @@ class Executions:
         item = self._item
         while True:
             seen = self._observe(error)
-            if self.failure and self._count == 1 and not self._forgiving:
-                if self._subtest and error is None:
+            if self.failure and self._is_decisive:
+                if self._subtest:
                     return False
                 raise self.failure.error
-            check.add(seen)
-            if not check.wants_run:
+            try:
+                check.add(seen)
+            except RatchetError as problem:
+                self.problem = problem
+            if self.problem or not check.wants_run:
                 return True
             self.teardown_error = reruns.tear_down(item)
             with reruns.reseeded(item.config, self._count):
@@ -107,17 +105,20 @@ class Executions:
                     return False
                 error = reruns.run_body(item)
 
+    @property
+    def _is_decisive(self) -> bool:
+        """Whether this execution's failure is simply the test's."""
+        return self._count == 1 and not self._forgiving
+
     def _observe(self, error: BaseException | None) -> Observation | None:
         __tracebackhide__ = True
         item, text = self._item, self._subtest
-        xfail = item.get_closest_marker("xfail")
+        xfail = "xfail" in item.keywords
         if self._forgiving or xfail or action_of(item.config) != "check":
             report, error = reruns.outcome(item, error)
             if error and report.skipped:
                 raise error
-            self.xpassed = bool(xfail and not error) and (
-                report.failed or hasattr(report, "wasxfail")
-            )
+            self.xpassed = (xfail and not error) and (report.failed or hasattr(report, "wasxfail"))
             text = report.longreprtext if report.failed and not self.xpassed else text
         recordings = [*self._wide.used_by(item), item.stash[RECORDING]]
         seen = recordings[-1].observation(*recordings[:-1])
@@ -129,6 +130,8 @@ class Executions:
             return seen
         if error and violations:
             item.add_report_section("call", "ratchet", _safe("\n".join(violations), seen))
+        if error and self._is_decisive:
+            raise error
         text = _safe(text or "\n".join(violations), seen)
         self.failure = Failure(error or pytest.fail.Exception(text, pytrace=False), text)
         return None

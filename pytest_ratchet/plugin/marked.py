@@ -69,17 +69,13 @@ class MarkedTest:
         again = self._action != "check" and not (option.ratchet_once and settings.trials == 1)
         accepting = again and self._action == "accept"
         check = Check(self._place.id, settings, self._old, locking=again, accepting=accepting)
-        self.repeating, problem = True, None
+        self.repeating = True
         try:
             if not self.executions.feed(check, error):
                 return
-        except RatchetError as raised:
-            if (failure := self.executions.failure) and raised is failure.error:
-                raise
-            problem = raised
         finally:
             self.repeating = False
-        failure = self.executions.failure
+        failure, problem = self.executions.failure, self.executions.problem
         if self._goal and (isinstance(problem, Unsteady) or not (problem or check.passed)):
             pytest.xfail("a goal that is not reached yet")
         if isinstance(problem, Unsteady):

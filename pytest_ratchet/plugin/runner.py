@@ -64,13 +64,15 @@ class Runner:
         if test is None:
             return (yield)
         test.check_usable()
+        test.executions.set_in_body(True)
         try:
-            with test.executions.body():
-                yield
+            yield
         except BaseException as raised:
             if test.repeating or isinstance(raised, STOPS):
                 raise
             error = raised
+        finally:
+            test.executions.set_in_body(False)
         if not test.repeating:
             test.conclude(error)
         return None

@@ -35,16 +35,25 @@ class Shared:
 
     def settle(self) -> Iterator[tuple[Result, str]]:
         """Judge and write them all. Yields each result that fails by it, with the text to show."""
-        config = self._config
         for folder, tests in sorted(self._tests.items()):
-            uses = [use for use, _ in tests.values()]
-            path = config.rootpath / folder
             try:
-                for outcome in settle(path, uses, action_of(config), config.option.ratchet_lock):
-                    _, of_test = tests.get(outcome.id, (None, None))
-                    yield from self._conclude(of_test or self._result(folder, outcome), outcome)
+                yield from self._settle(folder, tests)
             except RatchetError as error:
                 self._report.findings.append(Finding(f"{folder}/shared", str(error)))
+
+    def _settle(
+        self, folder: str, tests: dict[str, tuple[Use, Result]]
+    ) -> Iterator[tuple[Result, str]]:
+        config, uses = self._config, [use for use, _ in tests.values()]
+        path, regressed = config.rootpath / folder, {}
+        for outcome in settle(path, uses, action_of(config), config.option.ratchet_lock):
+            result = tests[outcome.id][1] if outcome.id in tests else self._result(folder, outcome)
+            yield from self._conclude(result, outcome)
+            if result.shared and result.status == "regressed":
+                regressed[outcome.id] = result
+        for outcome in settle(path, uses, "accept") if regressed else ():
+            if outcome.new and outcome.id in regressed:
+                regressed[outcome.id].proposed = files.dump(outcome.new).decode()
 
     def _result(self, folder: str, outcome: Outcome) -> Result:
         result = Result(

@@ -95,7 +95,8 @@ def test_a_test_that_cannot_run_twice_is_told_how_to_lock_from_one_run(project, 
 def test_a_fixture_that_fails_between_the_runs_locks_nothing_and_spares_other_tests(project, fault):
     project.write(
         FILE,
-        f"import pytest\nfirst = iter([0, 1])\n@pytest.fixture\ndef flaky(tmp_path):\n    {fault}\n",
+        "import pytest\nfirst = iter([0, 1])\n",
+        f"@pytest.fixture\ndef flaky(tmp_path):\n    {fault}\n",
         "@pytest.mark.ratchet\ndef test_a(flaky, ratchet):\n    ratchet.lock('n', 1)\n",
     )
     project.write("test_z.py", "def test_z(tmp_path, caplog):\n    pass")
