@@ -62,8 +62,8 @@ class Call:
     """What an equal write waits on, while this one is in flight."""
     wrote_inside = False
     """A call that its tool made was a write that may have happened."""
-    undo: dict[str, int] | None = None
-    """The version of each variable before this attempt changed it."""
+    changed: list[int] | None = None
+    """The versions of the run's state that this attempt has made."""
     inner: Overlap | None = None
 
     value: Any = None

@@ -114,8 +114,11 @@ class Sinks:
             try:
                 sink.function(*map(given.__getitem__, sink.argnames))
             except Exception as error:
-                logger.error(
-                    "A sink failed in %s: %s", hook, printable(Redactor().text(words_of(error)))
+                run = given.get("run") or getattr(given.get("call"), "run", None)
+                log_fault(
+                    f"A sink's {hook}",
+                    error,
+                    run.redactor(call=given.get("call")) if run else Redactor(),
                 )
 
     def publish(self, event: Event, run: "Run | None") -> None:
@@ -139,3 +142,8 @@ _HOOKS = {name for name in vars(SinkSpec) if name.startswith("ratchet_")}
 def make_event(name: str, data: Mapping[str, object], redactor: Redactor) -> Event:
     """An event as of now, with its data canonical and its secrets hidden."""
     return Event(str(name), redactor.value(canonical(data, name)), time.time())
+
+
+def log_fault(what: str, error: Exception, redactor: Redactor) -> None:
+    """Log that a user's function failed. A traceback could show secrets, so there is none."""
+    logger.error("%s failed: %s", what, printable(redactor.text(words_of(error))))

@@ -98,8 +98,10 @@ def _execute(call: Call, inline: bool) -> Life[None]:
 
     # Run it, with its intent on record.
     if run.recorder.blocking:
-        if is_write or run.recorder.queued:
-            yield run.recorder.commit(writes.intend if is_write else id, call)
+        if is_write:
+            yield run.recorder.commit(writes.intend, call)
+        elif run.recorder.queued:
+            yield run.recorder.commit(run.recorder.flush)
     elif is_write:
         writes.intend(call)
     func, awaited = (call.body, is_async(call.body)) if call.body else (tool.func, tool.is_async)

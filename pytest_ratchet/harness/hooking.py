@@ -6,8 +6,7 @@ from typing import Any
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.errors import RunStopped, ToolError
-from pytest_ratchet.harness.events import EventName
-from pytest_ratchet.harness.failures import words_of
+from pytest_ratchet.harness.events import EventName, log_fault
 from pytest_ratchet.harness.hooks import Hook, HookCall, Phase
 from pytest_ratchet.harness.invoking import Invoke
 from pytest_ratchet.harness.waits import Life
@@ -34,7 +33,8 @@ def run_hooks(call: Call, phase: Phase, data: Any) -> Life[Any]:
                 error.add_note(f"in the {phase} hook {hook.name}")
                 raise
             if hook.on_failure == "log":
-                call.run.emit(EventName.HOOK_FAILED, hook=hook.name, reason=words_of(error))
+                call.run.emit(EventName.HOOK_FAILED, hook=hook.name, error=type(error).__name__)
+                log_fault(f"The hook {hook.name}", error, call.run.redactor(call=call))
             continue
         if changed is not data:
             call.repairs += (f"hook {hook.name} changed {_difference(phase, data, changed)}",)

@@ -1,5 +1,6 @@
 """When two calls are the same call."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -30,17 +31,20 @@ class Identity:
         """The keys of this write in any wording, since a model words each attempt anew."""
         if self.tool is None or self.tool.idempotent or not self.tool.free_text:
             return self.keys
-        return self._keys(self.tool.free_text)
+        return self.keys | self._keys(self.tool.free_text)
 
     def _keys(self, ignored: tuple[str, ...]) -> frozenset[Key]:
-        given = self._spelling(self.args, ignored)
-        asked = given if self.asked is None else self._spelling(self.asked, ignored)
-        return frozenset([(self.name, "given", given), (self.name, "asked", asked)])
+        given = self._spellings(self.args, ignored)
+        asked = given if self.asked is None else self._spellings(self.asked, ignored)
+        keys = [(self.name, "given", spelling) for spelling in given]
+        return frozenset(keys + [(self.name, "asked", spelling) for spelling in asked])
 
-    def _spelling(self, args: Any, ignored: tuple[str, ...]) -> bytes:
+    def _spellings(self, args: Any, ignored: tuple[str, ...]) -> list[bytes]:
+        if ignored and isinstance(args, dict):
+            args = {name: value for name, value in args.items() if name not in ignored}
+        # The literal one matches a record that was read before its tool was added.
+        spellings = [encode(canonical(args))]
         if self.tool is not None and isinstance(args, dict):
-            try:
-                return self.tool.key({k: args[k] for k in args.keys() - ignored})
-            except RatchetError:  # an unavailable tool can lack a schema
-                pass
-        return encode(canonical(args))
+            with suppress(RatchetError):  # an unavailable tool can lack a schema
+                spellings.append(self.tool.key(args))
+        return spellings

@@ -1,5 +1,6 @@
 """Opening, reopening and closing a run."""
 
+import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,7 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
-from pytest_ratchet.harness.progress import Progress
+from pytest_ratchet.harness.progress import Progress, kept
 from pytest_ratchet.harness.recorder import IN_MEMORY, Recorder
 from pytest_ratchet.harness.resume import Resumed
 from pytest_ratchet.harness.threads import on_event_loop
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 class Lifetime(Progress):
     """The part of :class:`Run` that is a context manager."""
 
+    opener: int | None = None
+    """In a marked test, the thread that opened the run."""
     _dropped: frozenset[str] = frozenset()
 
     def __init__(
@@ -43,7 +46,8 @@ class Lifetime(Progress):
         replay: bool | None,
     ) -> None:
         super().__init__()
-        self.harness, self.input, self.task = harness, input, task
+        self.harness, self.task = harness, task
+        self.input = kept(input, "The input")
         if scopes:
             self.scopes = tuple(sorted(checked_scopes(scopes)))
         store = harness.store
@@ -101,6 +105,7 @@ class Lifetime(Progress):
         if test := capture.current:
             test.shared.extend(self._setup.shared)
             test.runs.append(self._get_trace)
+            self.opener = threading.get_ident()
 
     def _open(self) -> None:
         history = self.journal.load() if self._named else None
@@ -159,8 +164,8 @@ class Lifetime(Progress):
         self.input, self.task, self.scopes = past.input, self.task or past.task, past.scopes
         self.notes = resumed.notes
         self.events += resumed.events
-        for step in resumed.steps:
-            self.add_step(step, 0)
+        for step, number in resumed.steps:
+            self.add_step(step, number)
         for change in resumed.changes:
             self.state.apply(change)
         self._open_checker(past)

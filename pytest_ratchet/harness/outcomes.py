@@ -11,6 +11,7 @@ from pytest_ratchet.harness.events import logger
 from pytest_ratchet.harness.failures import Failure, fingerprint, words_of
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.hooking import run_hooks
+from pytest_ratchet.harness.invoking import invoke_here
 from pytest_ratchet.harness.recording import record
 from pytest_ratchet.harness.threads import Job
 from pytest_ratchet.harness.waits import Life, Pause
@@ -140,6 +141,6 @@ def _describe(call: Call, failure: Failure) -> StepError:
 
 
 def _undo(call: Call) -> None:
-    if call.undo:
-        call.run.state.undo(call.undo)
-        call.undo = None
+    if call.changed:  # as part of the call, so that a replay of it undoes them too
+        invoke_here(call, call.run.state.undo, {"versions": call.changed[:]})
+        call.changed = None

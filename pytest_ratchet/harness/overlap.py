@@ -30,6 +30,10 @@ class Overlap:
             self.parallel.add(turn)
         return turn
 
+    def was_declared(self, turn: int) -> bool:
+        """Whether this turn's calls were named beforehand."""
+        return self._declared is not None and self._declared[0] == turn
+
     def join(self, call_id: str | None) -> int:
         """The turn of a new call."""
         if self._declared is not None:

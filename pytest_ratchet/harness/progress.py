@@ -1,7 +1,9 @@
 """What a run has done so far, which its calls share."""
 
+import copy
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from pytest_ratchet.constraints import Checker
@@ -19,8 +21,8 @@ from pytest_ratchet.harness.state import State
 from pytest_ratchet.harness.tickets import Ticket
 from pytest_ratchet.harness.violations import swallowed
 from pytest_ratchet.store import Journal
-from pytest_ratchet.trace import Event, Note, Step, Trace, Usage
-from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace import Event, Note, Step, Trace, Usage, capture
+from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.secrets import Redactor
 
 if TYPE_CHECKING:
@@ -56,6 +58,8 @@ class Progress:
     stage: str | None = None
     step_limit: int | None = None
     """With this many steps made, the next call stops the run."""
+    resent = 0
+    """The calls that got an earlier step again. They count towards the limit."""
     is_open = False
     stopped: RunStopped | None = None
     _entered = False
@@ -152,14 +156,14 @@ class Progress:
             self.check_entered()
         if self.stopped:
             raise RunStopped(str(self.stopped), self.stopped.step)
-        if self.step_limit is not None and len(self.steps) >= self.step_limit:
+        if self.step_limit is not None and len(self.steps) + self.resent >= self.step_limit:
             self.stop(f"The run has reached its limit of {self.step_limit} steps.")
 
     def add_step(self, step: Step, number: int) -> None:
         """Put a step on the trace. Those of one turn go in the order that they were asked for."""
         steps, places = self.steps, self._places
         index = len(steps)
-        while index and places[index - 1] > number and steps[index - 1].turn == step.turn:
+        while index and steps[index - 1].turn == step.turn and places[index - 1] > number:
             index -= 1
         steps.insert(index, step)
         places.insert(index, number)
@@ -167,6 +171,22 @@ class Progress:
             self.succeeded.add(step.tool)
         if step.secrets:
             self._secrets = tuple({*self._secrets, *step.secrets})
+
+    def take_added_tools(self) -> None:
+        """Take in tools added since the run opened, as on a handoff. Groups stay as they were."""
+        with self.lock:
+            old, setup = self.tools, self.harness.setup()
+            new = setup.tools
+            added = (
+                new.tools.keys() - old.tools - {n for names in new.groups.values() for n in names}
+            )
+            if added:
+                known = {tool.name for tool in old.everything}
+                down = {name: why for name, why in new.unavailable.items() if name not in known}
+                tools = {**old.tools, **{name: new.tools[name] for name in added}}
+                self.tools = replace(old, tools=tools, unavailable={**old.unavailable, **down})
+                if capture.current:
+                    capture.current.shared.extend(setup.shared)
 
     def take_note(self, text: str) -> None:
         """Start a new user turn."""
@@ -194,7 +214,16 @@ class Progress:
         if call is not None and run is self:
             change = {**change, "call": call.number}
             if change["do"] in ("set", "delete"):
-                call.undo = {change["name"]: version, **(call.undo or {})}
+                call.changed = call.changed or []
+                call.changed.append(version + 1)
         elif self.replay and self.replay.repeats("state", change):
             return
         self.recorder.record(self.journal.append, "state", change)
+
+
+def kept(value: Any, name: str) -> Any:
+    """A copy of a value that can be recorded, since agents go on adding to their message lists."""
+    if value is None or type(value) is str:
+        return value
+    canonical(value, name)
+    return copy.deepcopy(value)

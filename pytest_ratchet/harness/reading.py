@@ -74,8 +74,11 @@ def keep_what_was_sent(call: Call) -> None:
 
 
 def _find(call: Call) -> AnyTool:
+    run = call.run
     try:
-        tool, repairs = call.run.tools.resolve(call.name)
+        if type(call.name) is str and call.name not in run.tools.tools:
+            run.take_added_tools()
+        tool, repairs = run.tools.resolve(call.name)
     except ToolError as unknown:
         raise call.refusal or unknown from None
     call.tool = tool

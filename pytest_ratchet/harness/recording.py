@@ -76,7 +76,7 @@ def _close_write(call: Call, write: Write, step: Step, in_doubt: bool) -> None:
 def _announce(call: Call, error: StepError) -> None:
     run, failure = call.run, call.failure
     if failure and failure.category is Category.PERMISSION_DENIED:
-        run.emit(EventName.PERMISSION_DENIED, tool=call.name, reason=error.message)
+        run.emit(EventName.PERMISSION_DENIED, tool=call.name, scopes=call.tool and call.tool.scopes)
     if error.category is Category.IN_DOUBT and error.may_have_happened:
         run.emit(EventName.WRITE_IN_DOUBT, tool=call.name)
     if faults.came_back(run.journal.store, error.fingerprint):

@@ -20,6 +20,9 @@ def recall(call: Call) -> bool:
     with run.lock:
         if answer := run.ledger.answer(call.call_id, call.identity):
             _, step, fell_back = answer
+            run.resent += 1
+            if (undelivered := run.ledger.doubt(call.identity)) and undelivered.resolution:
+                run.ledger.settle(undelivered)
             call.step, call.then = (
                 replace(step, replayed=True),
                 "fallback" if fell_back else "report",

@@ -21,7 +21,7 @@ class Resumed:
 
     def __init__(self, history: History, tools: Snapshot, start: int) -> None:
         self.ledger = Ledger()
-        self.steps: list[Step] = []
+        self.steps: list[tuple[Step, int]] = []
         self.notes: list[Note] = []
         self.events: list[Event] = []
         self.changes: list[dict[str, Json]] = []
@@ -109,7 +109,7 @@ class Resumed:
         return Replay(self._judged(replayed), self._sizes, marks)
 
     def _carry(self, slot: Slot, step: Step) -> None:
-        self.steps.append(step)
+        self.steps.append((step, slot.number))
         self.next_turn = max(self.next_turn, slot.turn + 1)
         if step.call_id and slot.settled:
             self.ledger.remember(step.call_id, (slot.identity, step, slot.then == "fallback"))

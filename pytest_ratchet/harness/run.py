@@ -1,8 +1,10 @@
 """A run: what an agent calls its tools through."""
 
 import threading
+import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from numbers import Number
+from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
@@ -12,13 +14,16 @@ from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.executor import life
 from pytest_ratchet.harness.lifetime import Lifetime
+from pytest_ratchet.harness.progress import kept
 from pytest_ratchet.harness.waits import Life, Parallel, Pause, adrive, drive
 from pytest_ratchet.trace import Category, Step, Usage, capture
-from pytest_ratchet.trace.canonical import canonical
 
 Request: TypeAlias = Sequence[Any]
 """``(name, arguments)`` or ``(name, arguments, call_id)``."""
 Body: TypeAlias = Callable[..., Any]
+
+# A test's tools answer at once, so a pool's calls would overlap, and share a turn, only by chance.
+_TIME_TO_OVERLAP = 0.01
 
 
 class Run(Lifetime):
@@ -41,6 +46,9 @@ class Run(Lifetime):
         """
         __tracebackhide__ = True
         call = Call(self, name, arguments, call_id, body)
+        if capture.current and self._may_have_siblings(call):
+            call.overlap.running.add(call)
+            time.sleep(_TIME_TO_OVERLAP)
         rest = life(call, True)
         if wait := next(rest, None):  # most calls never wait, and so need no driver
             drive(rest, wait)
@@ -127,7 +135,7 @@ class Run(Lifetime):
     def spend(self, tokens: int = 0, cost: float = 0.0) -> None:
         """Add to the model's usage."""
         self.check_entered()
-        if not all(isinstance(n, Number) and 0 <= float(n) < 1e18 for n in (tokens, cost)):
+        if not all(isinstance(n, Real | Decimal) and 0 <= float(n) < 1e18 for n in (tokens, cost)):
             raise RatchetError(f"Usage is finite and not negative, unlike {tokens=} and {cost=}.")
         tokens, cost = int(tokens), float(cost)
         self.recorder.record(self.journal.spend, tokens, cost)
@@ -142,7 +150,7 @@ class Run(Lifetime):
         """
         __tracebackhide__ = True
         self.check_entered()
-        canonical(output, "The output")
+        output = kept(output, "The output")
         passed = None if passed is None else bool(passed)
         with self.lock:
             self.checker.finish(output, stage=self.stage)
@@ -153,6 +161,10 @@ class Run(Lifetime):
         """Keep only these of the ticket's scopes, for good."""
         self.check_entered()
         self.ticket.narrow(self.less_dropped(scopes) if self.replaying else scopes)
+
+    def _may_have_siblings(self, call: Call) -> bool:
+        is_pooled = threading.get_ident() != self.opener and call.parent is None
+        return is_pooled and not call.overlap.was_declared(call.turn)
 
     def _refused(
         self, name: str, raw: Any, call_id: str | None, message: str, category: Category | str

@@ -2,7 +2,7 @@
 
 import copy
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Collection, Iterator, Mapping, MutableMapping
 from contextlib import AbstractContextManager
 from operator import itemgetter
 from typing import Any
@@ -100,13 +100,17 @@ class State(MutableMapping[str, Any]):
             self.at(label)
             self._do({"do": "restore", "name": label})
 
-    def undo(self, versions: Mapping[str, int]) -> None:
-        """Give each of these variables the value that it had in the numbered version."""
-        for key, number in versions.items():
-            if key in (old := Version(self._values, number)):
-                self.set(key, old[key])
-            else:
-                self.pop(key, None)
+    def undo(self, versions: Collection[int]) -> None:
+        """Take back the changes that made these versions, except where others have followed."""
+        with self._lock:
+            own = frozenset(versions)
+            for key in dict.fromkeys(self._changed[number - 1] for number in versions):
+                values = reversed(self._values[key])
+                good = next((value for number, value in values if number not in own), _ABSENT)
+                if good is _ABSENT:
+                    self.pop(key, None)
+                elif good is not self._values[key][-1][1]:
+                    self.set(key, good)
 
     def apply(self, change: dict[str, Json]) -> None:
         """Make a change that the journal already holds."""

@@ -26,6 +26,7 @@ class Job:
 
     def run(self) -> None:
         """Do the work, or wait for the thread that is doing it."""
+        __tracebackhide__ = True
         with self._lock:
             if not self.done:
                 try:
@@ -49,6 +50,7 @@ class Job:
 
     def result(self) -> Any:
         """Return what the work returned, or raise what it raised."""
+        __tracebackhide__ = True
         if self._error is not None:
             raise self._error
         return self._value

@@ -1,6 +1,6 @@
 """Telling an exception that was swallowed from one that its catcher expected."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from pytest_ratchet.harness.failures import words_of
 
@@ -8,11 +8,13 @@ _EXPECTING = frozenset(["raises", "RaisesExc", "RaisesGroup"])
 _INSTALLED = ("site-packages", "dist-packages")
 
 
-def swallowed(raised: Iterable[BaseException], left_run: BaseException | None) -> tuple[str, ...]:
-    """The words of each exception that neither left the run nor was caught on purpose."""
-    surfaced = set(map(id, _with_causes(left_run)))
-    hidden = {id(e): e for e in raised if id(e) not in surfaced and not _was_expected(e)}
-    return tuple(dict.fromkeys(map(words_of, hidden.values())))
+def swallowed(raised: Sequence[BaseException], left_run: BaseException | None) -> tuple[str, ...]:
+    """The words of each exception of a type that neither left the run nor was caught on purpose.
+
+    Types count, since only one exception of a parallel turn can reach the caller.
+    """
+    seen = set(map(type, [*_with_causes(left_run), *filter(_was_expected, raised)]))
+    return tuple(dict.fromkeys(words_of(error) for error in raised if type(error) not in seen))
 
 
 def _was_expected(error: BaseException) -> bool:

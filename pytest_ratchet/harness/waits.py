@@ -152,13 +152,9 @@ class Parallel:
             self._errors[index] = error
 
     async def _afinish(self, index: int, wait: Wait) -> None:
-        import anyio
-
         try:
             self._results[index] = await adrive(self._lives[index], wait)
-        except anyio.get_cancelled_exc_class():
-            raise
-        except BaseException as error:
+        except BaseException as error:  # the group still raises a cancellation of its own scope
             self._errors[index] = error
 
     def _close(self) -> None:

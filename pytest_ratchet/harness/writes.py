@@ -6,8 +6,7 @@ from functools import partial
 from pytest_ratchet.harness.arguments.annotations import is_async
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.errors import RunStopped, ToolError, Unavailable
-from pytest_ratchet.harness.events import logger
-from pytest_ratchet.harness.failures import words_of
+from pytest_ratchet.harness.events import log_fault
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.identity import Identity
 from pytest_ratchet.harness.invoking import Invoke
@@ -15,7 +14,6 @@ from pytest_ratchet.harness.ledger import Happened, NotHappened, Write
 from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.canonical import canonical
-from pytest_ratchet.trace.text import printable
 
 
 def wait_for_equals(call: Call) -> Life[None]:
@@ -147,8 +145,7 @@ def _reconciled(call: Call, tool: AnyTool, write: Write) -> Life[Happened | NotH
     except (AssertionError, RunStopped):
         raise
     except Exception as error:
-        reason = printable(call.run.redactor(call=call).text(words_of(error)))
-        logger.error("The reconcile function of %s failed: %s", tool.name, reason)
+        log_fault(f"The reconcile function of {tool.name}", error, call.run.redactor(call=call))
         return None
     finally:
         call.write = own

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import pytest
 
-from pytest_ratchet import Tool, ToolError, tool
+from pytest_ratchet import RunStopped, Tool, ToolError, tool
 from pytest_ratchet.harness import Happened, NotHappened, Policy, current_call, current_run, hook
 from pytest_ratchet.store import Journal, StoreError, read_run
 from tests.harness.driving import Killed, each_backend, each_way, harness_of, scripted
@@ -335,3 +335,33 @@ def test_the_reported_duplicates_have_their_expected_effects(shared_data):
                 step = run.call(row["called_as"], sent["raw"], sent["call_id"])
         assert len(effects) == row["expect_effects"], row["kind"]
         assert (step.ok and not step.replayed) == ("args" in row["expect"])
+
+
+def test_a_model_that_only_resends_meets_the_step_limit():
+    with pytest.raises(RunStopped), harness_of(scripted()).run() as run:
+        run.step_limit = 3
+        for _ in range(4):
+            run.call("pay", ONE, "c1")
+
+
+@each_backend
+def test_a_cancelled_turn_raises_and_leaves_each_write_in_doubt(backend):
+    started = []
+
+    @tool
+    async def hang(n: int) -> None:
+        started.append(n)
+        if len(started) == 2:
+            scope.cancel()
+        await anyio.sleep(60)
+
+    async def main():
+        nonlocal scope
+        with anyio.CancelScope() as scope:
+            await run.acall_many([("hang", {"n": 1}), ("hang", {"n": 2})])
+        return scope.cancelled_caught
+
+    scope = None
+    with harness_of(hang).run() as run:
+        assert anyio.run(main, backend=backend)
+    assert categories(run.steps) == ["in_doubt"] * 2

@@ -313,3 +313,21 @@ def test_the_runtime_imports_no_test_or_client_library():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     unwanted = {"pytest", "syrupy", "hypothesis", "httpx", "requests", "openai", "anyio"}
     assert unwanted.isdisjoint(loaded)
+
+
+def test_a_tool_added_during_a_run_serves_it_and_a_new_group_does_not():
+    harness = harness_of()
+    with harness.run() as run:
+        harness.add(refund)
+        harness.load("orders", [lookup])
+        assert run.call("refund", {"amount": 1}).ok
+        assert not run.call("lookup", {"order": 1}).ok
+
+
+def test_later_changes_to_the_input_or_output_do_not_reach_the_trace():
+    messages = ["hi"]
+    with harness_of().run(input=messages) as run:
+        messages.append("hello")
+        run.finish(messages)
+    messages.clear()
+    assert (run.trace.input, run.trace.output) == (["hi"], ["hi", "hello"])

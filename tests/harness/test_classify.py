@@ -41,6 +41,22 @@ def server():
         made.shutdown()
 
 
+def sender(name, library):
+    if name == "urllib":
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return lambda url, seconds: opener.open(url, b"", seconds)
+    if name in ("openai", "anthropic"):
+        http = library.DefaultHttpxClient(trust_env=False)
+        sdk = library.Client(api_key="none", max_retries=0, http_client=http)
+        return lambda url, s: sdk.with_options(base_url=url, timeout=s).post("/x", cast_to=object)
+    if name == "requests":
+        client = library.Session()
+        client.trust_env = False
+    else:
+        client = library.Client(follow_redirects=True, trust_env=False)
+    return lambda url, seconds: client.post(url, timeout=seconds).raise_for_status()
+
+
 @pytest.fixture(scope="module")
 def refusing():
     with socket.socket() as bound:
@@ -53,25 +69,7 @@ def refusing():
 )
 def post(request):
     name = request.param
-    library = pytest.importorskip(name)
-    if name in ("openai", "anthropic"):
-        http = library.DefaultHttpxClient(trust_env=False)
-        client = library.Client(api_key="none", max_retries=0, http_client=http)
-        send = lambda url, seconds: client.with_options(base_url=url, timeout=seconds).post(
-            "/x", cast_to=object
-        )  # noqa: E731
-    elif name == "urllib":
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        send = lambda url, seconds: opener.open(url, b"", seconds)  # noqa: E731
-    else:
-        client = (
-            library.Session()
-            if name == "requests"
-            else library.Client(follow_redirects=True, trust_env=False)
-        )
-        if name == "requests":
-            client.trust_env = False
-        send = lambda url, seconds: client.post(url, timeout=seconds).raise_for_status()  # noqa: E731
+    send = sender(name, pytest.importorskip(name))
 
     def failure_of(url, seconds=30):
         with pytest.raises(Exception) as raised:

@@ -372,3 +372,12 @@ def test_no_mix_of_faults_and_resumes_repeats_a_write(
         for seq, intent in doubts.items() if resolves else ():
             journal.resolve(seq, happened=bool(paid[intent.args["amount"]]))
         journal.close(ended=False)
+
+
+def test_a_doubt_holds_for_a_tool_that_is_added_after_the_run_reopens(tmp_path):
+    pay, sent = scripted(TimeoutError(), free_text=["note"]), {"amount": 1.5, "note": ""}
+    with harness_of(pay, store=tmp_path / "s.db").run("r") as run:
+        run.call("pay", sent)
+    with harness_of(store=tmp_path / "s.db").run("r", replay=False) as run:
+        run.harness.add(pay)
+        assert run.call("pay", sent).error.category == "in_doubt"

@@ -1,3 +1,4 @@
+import contextvars
 from decimal import Decimal
 
 import pytest
@@ -109,3 +110,29 @@ def test_what_cannot_be_journalled_is_refused(key, value):
         with pytest.raises(RatchetError):
             run.state[key] = value
         assert not run.state
+
+
+def test_a_replay_undoes_a_failed_attempt_too():
+    @tool
+    def half() -> None:
+        current_run().state["n"] = 2
+        raise ToolError
+
+    harness = harness_of(half)
+    for _ in range(2):
+        with interrupted(harness) as run:
+            run.state["n"] = 1
+            run.call("half", {})
+            assert run.state["n"] == 1
+
+
+def test_undoing_an_attempt_keeps_what_another_call_did_meanwhile():
+    @tool
+    def half() -> None:
+        run.state.update(shared="mine", own="mine")
+        contextvars.Context().run(run.state.set, "shared", "theirs")
+        raise ToolError
+
+    with harness_of(half).run() as run:
+        run.call("half", {})
+        assert dict(run.state) == {"shared": "theirs"}

@@ -75,3 +75,10 @@ def test_an_exception_that_an_agent_catches_by_name_is_handled():
     with run_with(ERRORS[2]) as run:
         agent(run)
     assert run.trace.violations == ()
+
+
+def test_the_other_exceptions_of_a_turn_are_expected_with_the_first():
+    harness = harness_of(scripted(scopes=["pay"]))
+    with harness.run() as run, pytest.raises(RunStopped):
+        run.call_many([("pay", {"amount": n}) for n in range(3)])
+    assert run.trace.violations == ()
