@@ -55,7 +55,7 @@ class Gate:
         tree = in_folders(real(folder.parent) for folder in self._config.stash[FOLDERS])
         absences = self._absences(tree)
         self._name_the_skipped(absences, report)
-        orphans = [each for each in absences if each.fate in ORPHANED]
+        orphans = [each for each in absences if each.fate in ORPHANED and not each.excused]
         orphans = orphans if orphans and self._is_full() else []
         if orphans and not self._gate:
             renames = renamed([each.placed for each in orphans], self._unlocked())
@@ -120,7 +120,7 @@ class Gate:
                 protected=True,
                 detail="skipped during collection",
             )
-            for placed, fate in absences
+            for placed, fate, _ in absences
             if fate == "skipped" and placed.name.path not in fates
         ]
 

@@ -21,6 +21,7 @@ def test_review_accepts_one_change_and_leaves_another(regressed):
     regressed.ratchet("review", stdin="a\nShorter\n").expect(0, "[1/1] other/")
     regressed.ratchet("review").expect(0, "nothing to review")
     regressed.gate().expect(0, "Agreed", "Shorter")
+    assert not any(b'"since": ""' in content for content in regressed.files().values())
 
 
 @pytest.mark.parametrize("typed", ["", "q\n", "\n\n", "a\n \na\n"])

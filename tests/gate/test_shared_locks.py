@@ -67,6 +67,31 @@ def test_tools_are_not_missed_when_their_tests_may_skip(repo):
     assert len(repo.waivers()) == 2
 
 
+def test_review_accepts_a_contract(repo):
+    repo.edit("tools.py", "timeout=30", "timeout=10")
+    repo.pytest().expect(1)
+    repo.ratchet("review", stdin="a\nFail faster\n").expect(0, "[1/1]", "timeout 30 -> 10")
+    repo.gate().expect(0, "Fail faster")
+
+
+@pytest.mark.parametrize("others", ["", "with __import__('tools').harness.run(): pass"])
+def test_retiring_the_only_callers_of_a_tool_is_one_command(repo, others):
+    repo.edit("tools.py", "[pay, spare]", "[pay]")
+    test = f"import pytest\n@pytest.mark.ratchet\ndef test_stays():\n    pass\n    {others}"
+    repo.write("shop/test_stays.py", test)
+    repo.mend()
+    repo.land()
+    files = ["shop/test_pay.py", "shop/test_pay_again.py"]
+    repo.git("rm", *files)
+    repo.ratchet("retire", *files, "--reason", "Closed").expect(0)
+    repo.gate().expect(0)
+    repo.land()
+    repo.gate().expect(0)
+    repo.pytest().expect(0)
+    repo.mend()
+    assert bool(others) == any("shared/tool.pay" in name for name in repo.files())
+
+
 def test_retiring_the_last_tests_takes_their_contracts(repo):
     repo.ratchet("retire", "shop/test_pay.py", "--reason", "Doubled").expect(0)
     repo.remove("shop/test_pay.py")

@@ -28,10 +28,14 @@ def mend(
         ledger, comparison = base.judge(branch)
         for path, (_, content) in ledger.disturbed.items():
             write_bytes(Path(path), content)
-        if attendance.ran and not only:
-            absences, _ = attendance.absences(branch, base.of_other_projects(branch, comparison))
+        elsewhere = base.of_other_projects(branch, comparison)
+        # Once tests are retired, what only they shared shows as unused.
+        while attendance.ran and not only:
+            absences, _ = attendance.absences(branch, elsewhere)
             orphans = [each.placed for each in absences if each.fate in ORPHANED]
-            retire([each for each in orphans if selected(each.name.path)], reason)
+            if not retire([each for each in orphans if selected(each.name.path)], reason):
+                break
+            branch = gate.branch(base)
         for loss in base.judge(gate.branch(base))[1].losses:
             names = [c.lock for c in loss.unwaived if not only or is_named(c.lock, only)]
             if names and selected((loss.new or loss.old).name.path):

@@ -10,6 +10,7 @@ from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate.names import real
 from pytest_ratchet.baseline.gate.tree import place
+from pytest_ratchet.baseline.judge import give_up
 from pytest_ratchet.errors import RatchetError
 
 FILE = "review-1.json"
@@ -40,7 +41,7 @@ class Proposal(NamedTuple):
         if new is None:
             retire([old], reason)
         else:
-            waivers.relock(Path(self.path), old.baseline, new, reason)
+            waivers.relock(Path(self.path), old.baseline, give_up(old.baseline, new), reason)
 
 
 def save(file: Path, proposals: Iterable[Proposal]) -> None:
