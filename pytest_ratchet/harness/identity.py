@@ -21,6 +21,12 @@ class Identity:
     def __init__(self, name: str, tool: AnyTool | None, args: Any, asked: Any = None) -> None:
         self.name, self.tool, self.args, self.asked = name, tool, args, asked
 
+    def meet(self, tool: AnyTool) -> None:
+        """Read the arguments as *tool* does from now on."""
+        self.tool = tool
+        for made in ("keys", "effects"):
+            vars(self).pop(made, None)
+
     @cached_property
     def keys(self) -> frozenset[Key]:
         """The keys of exactly this call."""
@@ -42,7 +48,7 @@ class Identity:
     def _spellings(self, args: Any, ignored: tuple[str, ...]) -> list[bytes]:
         if ignored and isinstance(args, dict):
             args = {name: value for name, value in args.items() if name not in ignored}
-        # The literal one matches a record that was read before its tool was added.
+        # The literal one matches a record whose tool is gone, or was when it was read.
         spellings = [encode(canonical(args))]
         if self.tool is not None and isinstance(args, dict):
             with suppress(RatchetError):  # an unavailable tool can lack a schema

@@ -83,6 +83,11 @@ class Ledger:
             self._spread(call_id)
             self.by_id[call_id] = answer
 
+    def index_again(self) -> None:
+        """File the answers under the keys that they now have."""
+        for (call_id, _), answer in list(self._by_key.items()):
+            self._by_key.update({(call_id, key): answer for key in answer[0].keys})
+
     def new_user_turn(self) -> None:
         """From here on, a call id that comes again is a new call."""
         self.by_id.clear()

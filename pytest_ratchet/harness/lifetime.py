@@ -157,7 +157,7 @@ class Lifetime(Progress):
             start = history.head.seq + 1
         else:  # a chat is resumed from the message that it was opened with
             start = latest + 1 if said == heard[latest] != heard[0] else 0
-        resumed = Resumed(history, self.tools, start)
+        resumed = self._resumed = Resumed(history, self.tools, start)
         self.journal.memory_to_replay = history.memory_to_replay(start)
         self.ledger, self.replay = resumed.ledger, resumed.replay
         self.numbers, self.overlap = count(resumed.next_number), Overlap(count(resumed.next_turn))

@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from pytest_ratchet.constraints import Checker
@@ -17,6 +17,7 @@ from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.recorder import Recorder
 from pytest_ratchet.harness.replay import Replay
+from pytest_ratchet.harness.resume import Resumed
 from pytest_ratchet.harness.state import State
 from pytest_ratchet.harness.tickets import Ticket
 from pytest_ratchet.harness.violations import swallowed
@@ -64,6 +65,7 @@ class Progress:
     stopped: RunStopped | None = None
     _entered = False
     _violations: tuple[str, ...] = ()
+    _resumed: Resumed | None = None
     _state: State | None = None
     _secrets: tuple[str, ...] = ()
 
@@ -172,21 +174,28 @@ class Progress:
         if step.secrets:
             self._secrets = tuple({*self._secrets, *step.secrets})
 
-    def take_added_tools(self) -> None:
-        """Take in tools added since the run opened, as on a handoff. Groups stay as they were."""
+    def adopt(self, tools: Snapshot) -> None:
+        """Let this run alone use tools that are known only after it opened, such as a server's."""
         with self.lock:
-            old, setup = self.tools, self.harness.setup()
-            new = setup.tools
-            added = (
-                new.tools.keys() - old.tools - {n for names in new.groups.values() for n in names}
+            old = self.tools
+            down = {name: why for name, why in old.unavailable.items() if name not in tools.tools}
+            merged = {**old.tools, **tools.tools}
+            self.tools = Snapshot(
+                merged, {**down, **tools.unavailable}, old.groups, old.rolled_back
             )
-            if added:
-                known = {tool.name for tool in old.everything}
-                down = {name: why for name, why in new.unavailable.items() if name not in known}
-                tools = {**old.tools, **{name: new.tools[name] for name in added}}
-                self.tools = replace(old, tools=tools, unavailable={**old.unavailable, **down})
-                if capture.current:
-                    capture.current.shared.extend(setup.shared)
+            if self._resumed:
+                self._resumed.meet(self.tools)
+
+    def adopt_added(self) -> None:
+        """Adopt what ``harness.add`` has added since the run opened. Groups stay as they were."""
+        setup = self.harness.setup()
+        new = setup.tools
+        if added := new.tools.keys() - self.tools.tools - set(chain(*new.groups.values())):
+            known = {tool.name for tool in self.tools.everything}
+            down = {name: why for name, why in new.unavailable.items() if name not in known}
+            self.adopt(Snapshot({name: new.tools[name] for name in sorted(added)}, down))
+            if capture.current:
+                capture.current.shared.extend(setup.shared)
 
     def take_note(self, text: str) -> None:
         """Start a new user turn."""

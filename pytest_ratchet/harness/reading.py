@@ -77,7 +77,7 @@ def _find(call: Call) -> AnyTool:
     run = call.run
     try:
         if type(call.name) is str and call.name not in run.tools.tools:
-            run.take_added_tools()
+            run.adopt_added()
         tool, repairs = run.tools.resolve(call.name)
     except ToolError as unknown:
         raise call.refusal or unknown from None

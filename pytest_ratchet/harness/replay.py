@@ -1,6 +1,6 @@
 """The recorded calls that a resumed run has yet to make again."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +22,7 @@ class Slot:
     """The number of the call whose fallback this is."""
     step: Step | None = None
     """None if the call was cut off after its intent."""
+    intent: int | None = None
     then: str = "report"
     wrote: bool = False
     """It is a write that happened, or may have."""
@@ -41,18 +42,26 @@ class Replay:
     def __init__(
         self, slots: list[Slot], sizes: dict[int, int], marks: Iterable[tuple[str, Json]]
     ) -> None:
-        self._queues: dict[Key, deque[Slot]] = defaultdict(deque)
+        self._slots = slots
+        self._queues: dict[Key, deque[Slot]] = {}
+        self._writes: dict[int, Slot] = {}
         self._children: dict[int | None, list[Slot]] = defaultdict(list)
         self._marks: dict[str, deque[Json]] = defaultdict(deque)
         self._numbers = {slot.number for slot in slots}
-        self._writes = {slot.number: slot for slot in slots if slot.wrote}
         self._cut_off = _cut_off_turn(slots, sizes)
         for slot in slots:
             self._children[slot.parent].append(slot)
-            for key in slot.identity.keys:
-                self._queues[key].append(slot)
         for kind, data in marks:
             self._marks[kind].append(data)
+
+    def index(self) -> None:
+        """Queue the calls that are left, under the keys that they now have."""
+        left = [slot for slot in self._slots if not slot.taken]
+        self._writes = {slot.number: slot for slot in left if slot.wrote}
+        self._queues = defaultdict(deque)
+        for slot in left:
+            for key in slot.identity.keys:
+                self._queues[key].append(slot)
 
     def peek(self, identity: Identity) -> Slot | None:
         """The next recorded call that is the same as this one."""
@@ -104,6 +113,6 @@ def _cut_off_turn(slots: list[Slot], sizes: dict[int, int]) -> int | None:
         return None
     turn = outer[-1].turn
     calls = [s for s in outer if s.turn == turn and not (s.step and s.step.degraded)]
-    ended = Counter(slot.step is not None and slot.then != "raise" for slot in calls)[True]
+    ended = sum(slot.step is not None and slot.then != "raise" for slot in calls)
     size = max(sizes.get(turn, 0), len(calls))
     return turn if size > 1 and ended < size else None

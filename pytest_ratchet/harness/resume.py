@@ -25,14 +25,12 @@ class Resumed:
         self.notes: list[Note] = []
         self.events: list[Event] = []
         self.changes: list[dict[str, Json]] = []
-        self.next_number = self.next_turn = 0
+        self.next_turn = 0
         self._tools = {tool.name: tool for tool in reversed(tools.everything)}
         self._slots: dict[int, Slot] = {}
-        self._writes: dict[int, Write] = {}
-        self._intents: dict[int, int] = {}
-        self._refuted: set[int] = set()
-        self._sizes: dict[int, int] = {}
         self._first_seq: dict[int, int] = {}
+        self._writes: dict[int, Write] = {}
+        self._refuted: set[int] = set()
         for record in history.records:
             if isinstance(record, Intent):
                 self._intent(record)
@@ -40,12 +38,24 @@ class Resumed:
                 self._step(record)
             elif isinstance(record, Resolved):
                 self._resolved(record)
-            elif record.kind == "turn":
-                self._sizes[record.data["number"]] = record.data["size"]
-        for write in self._writes.values():
-            self.ledger.keep(write)
         self.next_number = max(self._slots, default=-1) + 1
-        self.replay = self._split(history, start)
+        self._replayed = [s for n, s in sorted(self._slots.items()) if self._first_seq[n] >= start]
+        marks = self._carry(history, start)
+        sizes = {turn["number"]: turn["size"] for turn in history.entries("turn")}
+        self.replay = Replay(self._replayed, sizes, marks) if start <= history.head.seq else None
+        self._index(list(self._writes.values()))
+
+    def meet(self, tools: Snapshot) -> None:
+        """Read recorded calls again, now that tools which the run opened without have come."""
+        new = {t.name: t for t in reversed(tools.everything) if t.name not in self._tools}
+        self._tools |= new
+        writes = [write for write in self._writes.values() if write.name in new]
+        calls = [slot.identity for slot in self._slots.values() if slot.identity.name in new]
+        for identity in (*calls, *writes):
+            identity.meet(new[identity.name])
+        if calls:
+            self.ledger.index_again()
+            self._index(writes)
 
     def _slot(self, seq: int, name: str, args: Any, place: dict[str, Json]) -> Slot:
         number = place["number"]
@@ -53,33 +63,30 @@ class Resumed:
         slot = Slot(number, place["turn"], place.get("parent"), identity, place.get("primary"))
         self._slots[number] = slot
         self._first_seq.setdefault(number, seq)
-        self._intents.pop(number, None)
         return slot
+
+    def _doubt(self, seq: int, of: Identity) -> Write:
+        write = self._writes[seq] = Write(of.name, of.tool, of.args, of.asked)
+        write.possible = True
+        return write
 
     def _intent(self, intent: Intent) -> None:
         slot = self._slot(intent.seq, intent.tool, intent.args, intent.extra)
-        slot.wrote, slot.secrets = True, tuple(intent.secrets)
-        self._intents[slot.number] = intent.seq
-        write = Write(intent.tool, slot.identity.tool, intent.args, slot.identity.asked)
-        write.intent, write.possible, write.answered = intent.seq, True, False
-        self._writes[intent.seq] = write
+        slot.intent, slot.wrote, slot.secrets = intent.seq, True, tuple(intent.secrets)
+        write = self._doubt(intent.seq, slot.identity)
+        write.intent, write.answered = intent.seq, False
 
     def _step(self, record: Recorded) -> None:
-        step, error = record.step, record.step.error
+        step, intent = record.step, record.intent
         slot = self._slot(record.seq, step.tool, step.raw or step.args, record.extra)
-        slot.step, slot.then, slot.wrote = step, record.extra.get("then", "report"), step.wrote
-        slot.secrets = step.secrets
-        if record.intent is None:
-            if error and error.may_have_happened:  # a read that wrote through other calls
-                outer = Write(step.tool, slot.identity.tool, step.args, slot.identity.asked)
-                outer.possible = outer.certain = True
-                self._writes[record.seq] = outer
-            return
-        slot.settled = not record.in_doubt and slot.then != "raise"
-        self._intents[slot.number] = record.intent
-        if error is None or not error.may_have_happened:
-            self._writes.pop(record.intent, None)
-        elif write := self._writes.get(record.intent):
+        slot.step, slot.intent, slot.wrote, slot.secrets = step, intent, step.wrote, step.secrets
+        slot.then = record.extra.get("then", "report")
+        slot.settled = intent is not None and not record.in_doubt and slot.then != "raise"
+        if step.error is None or not step.error.may_have_happened:
+            self._writes.pop(intent or 0, None)
+        elif intent is None:  # a read that wrote through other calls
+            self._doubt(record.seq, slot.identity).certain = True
+        elif write := self._writes.get(intent):
             write.certain, write.answered = not record.in_doubt, True
 
     def _resolved(self, resolved: Resolved) -> None:
@@ -88,68 +95,64 @@ class Resumed:
             self._refuted.add(resolved.intent.seq)
         elif write := self._writes.get(resolved.intent.seq):
             write.resolution = Happened(resolved.value)
-            with suppress(
-                ToolError
-            ):  # a person's word stands, even with a result that does not fit
-                if write.tool:
-                    write.resolution = Happened(write.tool.typed_result(resolved.value))
 
-    def _split(self, history: History, start: int) -> Replay | None:
-        replayed = [s for n, s in sorted(self._slots.items()) if self._first_seq[n] >= start]
+    def _carry(self, history: History, start: int) -> list[tuple[str, Json]]:
+        """Take in what comes before *start*, and return what the agent is to say again."""
         marks: list[tuple[str, Json]] = []
         for record in history.records:
             if isinstance(record, Recorded):
                 slot = self._slots[record.extra["number"]]
                 if slot.step is record.step and self._first_seq[slot.number] < start:
-                    self._carry(slot, record.step)
+                    self._carry_step(slot, record.step)
             elif isinstance(record, Entry) and record.kind in ("event", "note", "state"):
-                self._place(record, record.seq < start, marks)
-        if start > history.head.seq:
-            return None
-        return Replay(self._judged(replayed), self._sizes, marks)
+                kind, data = record.kind, record.data
+                caller = self._slots.get(data.get("call", -1))
+                if "call" in data and not (caller and caller.step):
+                    continue  # the call was cut off, so this is not part of the last good state
+                if record.seq < start:
+                    self._carry_entry(kind, data)
+                elif caller:
+                    caller.changes.append(data)
+                else:
+                    marks.append((data["name"], data["data"]) if kind == "event" else (kind, data))
+        return marks
 
-    def _carry(self, slot: Slot, step: Step) -> None:
+    def _carry_step(self, slot: Slot, step: Step) -> None:
         self.steps.append((step, slot.number))
         self.next_turn = max(self.next_turn, slot.turn + 1)
         if step.call_id and slot.settled:
             self.ledger.remember(step.call_id, (slot.identity, step, slot.then == "fallback"))
 
-    def _place(self, entry: Entry, carried: bool, marks: list[tuple[str, Json]]) -> None:
-        number = entry.data.get("call")
-        slot = None if number is None else self._slots.get(number)
-        if number is not None and (slot is None or slot.step is None):
-            return  # the call was cut off, so its changes are not part of the last good state
-        if entry.kind == "event" and carried:
-            self.events.append(Event(entry.data["name"], entry.data["data"], entry.data["time"]))
-        elif entry.kind == "event":
-            marks.append((entry.data["name"], entry.data["data"]))
-        elif not carried and slot:
-            slot.changes.append(entry.data)
-        elif not carried:
-            marks.append((entry.kind, entry.data))
-        elif entry.kind == "state":
-            self.changes.append(entry.data)
+    def _carry_entry(self, kind: str, data: dict[str, Json]) -> None:
+        if kind == "event":
+            self.events.append(Event(data["name"], data["data"], data["time"]))
+        elif kind == "state":
+            self.changes.append(data)
         else:
-            self.notes.append(Note(len(self.steps), entry.data["text"]))
+            self.notes.append(Note(len(self.steps), data["text"]))
             self.ledger.new_user_turn()
 
-    def _is_refuted(self, slot: Slot) -> bool:
-        return self._intents.get(slot.number) in self._refuted
+    def _index(self, writes: list[Write]) -> None:
+        for write in writes:
+            if write.resolution and write.tool:
+                with suppress(ToolError):  # a person's word stands, even if the result is unfit
+                    write.resolution = Happened(write.tool.typed_result(write.resolution.result))
+            self.ledger.keep(write)
+        if self.replay:
+            self._judge()
+            self.replay.index()
 
-    def _judged(self, slots: list[Slot]) -> list[Slot]:
+    def _judge(self) -> None:
         """Decide which calls are made again: those that the agent never got a usable answer to."""
-        kept: list[Slot] = []
         done_later: set[Key] = set()
-        for slot in reversed(slots):
-            slot.wrote = slot.wrote and not self._is_refuted(slot)
+        for slot in reversed(self._replayed):
+            slot.wrote = slot.wrote and slot.intent not in self._refuted
             if self._is_open(slot):
-                # A later call has done what this one failed to, and must stay the only one.
+                # If a later call has done what this one failed to, it must stay the only one.
                 slot.final = not done_later.isdisjoint(self._purpose(slot))
-            if slot.step or not slot.final:
-                kept.append(slot)
+                slot.taken |= slot.final and slot.step is None
             if slot.wrote or (slot.step and slot.step.ok):
                 done_later |= self._purpose(slot)
-        return kept[::-1]
 
     def _purpose(self, slot: Slot) -> frozenset[Key]:
         """The keys of a call, and of each call that it stood in for."""
@@ -162,8 +165,8 @@ class Resumed:
         if slot.step.error is None or slot.then == "fallback":
             return False
         if not slot.wrote:
-            return slot.then != "report" or self._is_refuted(slot)
-        write, tool = self._writes.get(self._intents.get(slot.number, 0)), slot.identity.tool
+            return slot.then != "report" or slot.intent in self._refuted
+        write, tool = self._writes.get(slot.intent or 0), slot.identity.tool
         if write is None or write.certain or tool is None:
             return False
         retried = tool.idempotent and slot.then != "report"

@@ -374,10 +374,14 @@ def test_no_mix_of_faults_and_resumes_repeats_a_write(
         journal.close(ended=False)
 
 
-def test_a_doubt_holds_for_a_tool_that_is_added_after_the_run_reopens(tmp_path):
-    pay, sent = scripted(TimeoutError(), free_text=["note"]), {"amount": 1.5, "note": ""}
+@pytest.mark.parametrize("replay", [True, False])
+def test_the_record_holds_for_a_tool_that_comes_after_the_run_reopens(replay, tmp_path):
+    answers = [Happened("found"), None]
+    pay = scripted("done", "done", TimeoutError(), reconcile=lambda **_: answers.pop())
     with harness_of(pay, store=tmp_path / "s.db").run("r") as run:
-        run.call("pay", sent)
-    with harness_of(store=tmp_path / "s.db").run("r", replay=False) as run:
+        for amount in (1, 2, 3):
+            run.call("pay", {"amount": amount, "note": ""}, "c")
+    with harness_of(store=tmp_path / "s.db").run("r", replay=replay) as run:
         run.harness.add(pay)
-        assert run.call("pay", sent).error.category == "in_doubt"
+        values = [run.call("pay", args, "c").value for args in (ONE, TWO, THREE)]
+    assert (values, pay.calls) == (["done", "done", "found"], [1, 2, 3])
