@@ -92,7 +92,7 @@ class Gate:
         others = [each for each in report.waived if each.path not in listed]
         report.waived[:] = [*(Waived(*each) for each in outcome.waived), *others]
         report.moved |= outcome.moved
-        return [*gate_cache.unwaived(outcome.losses, self._wording)]
+        return [*gate_cache.unwaived(outcome.unwaived, self._wording)]
 
     def _selected(self, path: str) -> bool:
         census = self._census

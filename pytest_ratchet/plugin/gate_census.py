@@ -16,10 +16,9 @@ from pytest_ratchet.report.model import Result
 
 _OUTPUT = "ratchet_census"
 # With any of these, a run is about some of the tests, or runs none.
-_NARROWING = (
-    *("keyword", "markexpr", "deselect", "lf", "stepwise", "ratchet_tag"),
-    *("collectonly", "setuponly", "setupplan"),
-)
+_NARROWING = ("lf", "stepwise", "ratchet_tag", "collectonly", "setuponly", "setupplan")
+# With these too, unless they are in addopts and so part of what a full run is.
+_FILTERS = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob")
 _COLLECTORS: dict[str, Fate] = {"failed": "broken", "skipped": "skipped"}
 
 
@@ -45,14 +44,16 @@ class Census:
         folder, rest = split(f"./{file}")
         return f"{self._real(folder)}/__ratchet__/{rest}"
 
-    @property
+    @functools.cached_property
     def narrowed(self) -> bool:
-        """Whether the run picks tests by anything but their folder."""
-        typed = self._config.invocation_params.args
+        """Whether the run picks tests by anything but their folder. It is known once they have run."""
+        option, addopts = self._config.option, " ".join(self._config.getini("addopts"))
+        filters = (getattr(option, name) or [] for name in _FILTERS)
+        texts = (text for each in filters for text in ([each] if isinstance(each, str) else each))
         return (
             self.dropped
-            or any(getattr(self._config.option, name, None) for name in _NARROWING)
-            or any(str(word).startswith("--ignore") for word in typed)
+            or any(getattr(option, name, None) for name in _NARROWING)
+            or any(text not in addopts for text in texts)
             or not all(map(os.path.isdir, self.paths))
         )
 

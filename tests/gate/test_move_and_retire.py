@@ -1,6 +1,6 @@
 import pytest
 
-from tests.gate.repo import BASELINE, TEST
+from tests.gate.repo import BASELINE, MARKED, TEST
 
 RENAMED = "tests/test_refund.py::test_repay"
 
@@ -89,11 +89,13 @@ def test_moving_a_folder_into_its_own_subfolder(repo):
     repo.gate().expect(0)
 
 
-def test_a_recording_is_renamed_with_its_test(repo):
+def test_a_recording_is_renamed_and_retired_with_its_test(repo):
     repo.write("tests/__ratchet__/cassettes/test_refund.test_refund.yaml", "recorded")
     repo.ratchet("move", TEST, RENAMED).expect(0)
     recordings = [name for name in repo.files() if "cassettes" in name]
     assert recordings == ["tests/__ratchet__/cassettes/test_refund.test_repay.yaml"]
+    repo.ratchet("retire", RENAMED, "--reason", "Withdrawn").expect(0)
+    assert recordings[0] not in repo.files()
 
 
 def test_moving_twice_and_back_with_accepts_between(repo):
@@ -174,6 +176,14 @@ def test_a_failure_gives_the_command_that_retires_an_odd_id(repo):
     repo.follow(repo.pytest().expect(1), "ratchet retire").expect(0)
     repo.gate().expect(0)
     assert len(repo.waivers()) == 1
+
+
+def test_retiring_a_test_spares_the_cases_that_took_its_place(repo):
+    repo.edit("tests/test_refund.py", MARKED, f"@pytest.mark.parametrize('n', [1, 2])\n{MARKED}")
+    repo.edit("tests/test_refund.py", "test_refund(ratchet", "test_refund(n, ratchet")
+    repo.pytest("--ratchet-update")
+    repo.ratchet("retire", TEST, "--reason", "Has cases now").expect(0)
+    repo.gate().expect(0)
 
 
 def test_retiring_after_a_move(repo):

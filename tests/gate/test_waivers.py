@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 
@@ -6,6 +7,7 @@ import pytest
 from pytest_ratchet.baseline import waivers
 from pytest_ratchet.baseline.model import Baseline, Lock, today
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.trace.canonical import canonical
 from tests.gate.repo import BASELINE, MARKED, TEST
 
 OLD = Baseline("test_a.py::test_a", {"value:x": Lock.of(1), "value:y": Lock.of(1)})
@@ -19,6 +21,23 @@ def test_a_waiver_records_the_test_the_lost_locks_the_reason_and_the_date(tmp_pa
     assert (data["test"], data["reason"], data["date"]) == (OLD.id, "Planned", today())
     assert data["locks"] == {"value:x": {"before": {"value": 1}, "after": {"value": 2}}}
     assert waivers.parse(path.read_bytes()) == waiver
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        None,
+        [1e-7, 0.1 + 0.2, 1e300, -(2**63), 10**40, float("nan"), True],
+        {1: {b"bytes"}, "\ud800": "é\u2028\r\n"},
+        functools.reduce(lambda inner, _: {"in": inner}, range(120), 1),
+    ],
+)
+def test_any_value_keeps_its_seal_and_fingerprint_in_the_file(tmp_path, value):
+    lock = Lock.of(canonical(value))
+    path, _ = waivers.waive(tmp_path, Baseline(OLD.id, {"value:x": lock}), NEW, "Planned")
+    waiver = waivers.parse(path.read_bytes())
+    assert waiver.seal == waivers.seal_in(path.name)
+    assert waiver.locks["value:x"].locks()[0].fingerprint == lock.fingerprint
 
 
 def test_nothing_lost_needs_no_waiver(tmp_path):

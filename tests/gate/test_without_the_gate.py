@@ -19,6 +19,14 @@ def test_a_full_run_fails_on_a_baseline_whose_test_is_gone(repo, args):
     assert repo.files() == before
 
 
+def test_a_filter_in_addopts_is_part_of_a_full_run(repo):
+    repo.addopts("-k 'not unmarked' --ignore=docs")
+    delete_test(repo)
+    repo.pytest("-k", "test").expect(0)
+    repo.pytest().expect(1, TEST)
+    repo.mend()
+
+
 def test_also_when_no_marker_is_left(tmp_path):
     repo = Repo(tmp_path).furnish()
     repo.remove("tests/test_refund.py")

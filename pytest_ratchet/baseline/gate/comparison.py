@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_ratchet.baseline import files
-from pytest_ratchet.baseline.gate.ledger import Filed, covering
+from pytest_ratchet.baseline.gate.audit import Filed, covering
 from pytest_ratchet.baseline.gate.lineage import Lineage
 from pytest_ratchet.baseline.gate.names import Name, Placed, split, trail
 from pytest_ratchet.baseline.gate.tree import Tree

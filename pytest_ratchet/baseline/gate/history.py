@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from pytest_ratchet.baseline import waivers
 from pytest_ratchet.baseline.gate import tree
+from pytest_ratchet.baseline.gate.audit import Filed
 from pytest_ratchet.baseline.gate.comparison import Loss, compare_trees
 from pytest_ratchet.baseline.gate.git import Commit, Edit
-from pytest_ratchet.baseline.gate.ledger import Filed
 from pytest_ratchet.baseline.gate.names import Name
 from pytest_ratchet.baseline.gate.selection import Selection, last_versions
 from pytest_ratchet.baseline.judge import judge

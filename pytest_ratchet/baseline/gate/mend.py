@@ -25,12 +25,12 @@ def mend(
     """
     for base in gate.bases:
         branch = gate.branch(base)
-        ledger, comparison = base.judge(branch)
-        for path, (_, content) in ledger.disturbed.items():
+        audited, comparison = base.judge(branch)
+        for path, (_, content) in audited.disturbed.items():
             write_bytes(Path(path), content)
         elsewhere = base.of_other_projects(branch, comparison)
         # Once tests are retired, what only they shared shows as unused.
-        while attendance.ran and not only:
+        while not only:
             absences, _ = attendance.absences(branch, elsewhere)
             orphans = [each.placed for each in absences if each.fate in ORPHANED]
             if not retire([each for each in orphans if selected(each.name.path)], reason):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate.names import Name, Placed, real
-from pytest_ratchet.baseline.gate.retire import left_behind
+from pytest_ratchet.baseline.gate.retire import kept_beside, left_behind
 from pytest_ratchet.baseline.gate.selection import Selection
 from pytest_ratchet.baseline.losses import losses
 from pytest_ratchet.errors import RatchetError
@@ -117,13 +117,11 @@ def _belongings(moves: Sequence[Move], *, whole_folders: bool) -> Iterator[tuple
     """
     renamed = {Path(old.name.path): Path(new.name.path) for old, new in moves}
     for old, new in {(each.old.home, each.new.home) for each in moves}:
-        for path in old.glob("*/**/*"):
-            below = path.relative_to(old)
-            if path.is_file() and below.parts[0] != "shared":
-                if to := renamed.get(old / f"{path.stem}.json"):
-                    yield path, to.parent / below.with_stem(to.stem)
-                elif whole_folders:
-                    yield path, new / below
+        for path, owner in kept_beside(old):
+            if to := renamed.get(owner):
+                yield path, to.parent / path.relative_to(old).with_stem(to.stem)
+            elif whole_folders:
+                yield path, new / path.relative_to(old)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -18,7 +18,21 @@ def retire(baselines: Sequence[Placed], reason: str) -> list[tuple[Placed, Path]
         if written := waivers.waive(each.home, each.baseline, None, reason):
             filed.append((each, written[0]))
         Path(each.name.path).unlink(missing_ok=True)
+    gone = {Path(each.name.path) for each in baselines}
+    for home in {each.home for each in baselines}:
+        for path, owner in kept_beside(home):
+            if owner in gone:
+                path.unlink()
     return filed
+
+
+def kept_beside(home: Path) -> list[tuple[Path, Path]]:
+    """The files of a ``__ratchet__`` folder that are not baselines, such as recordings.
+
+    Each comes with the path of the baseline that it is named after, should there be one.
+    """
+    found = (path for path in home.glob("*/**/*") if home / "shared" not in path.parents)
+    return [(path, home / f"{path.stem}.json") for path in found if path.is_file()]
 
 
 def left_behind(baselines: Collection[Placed]) -> list[Placed]:

@@ -55,7 +55,9 @@ class Selection:
         for path, error in damaged.items():
             if not self.id or path == Name(self.folder, self.id).path:
                 raise error
-        return [each for each in loaded if self.holds(each.name)]
+        # A test that has since been given parameters leaves a baseline that is none of its cases.
+        exact = [each for each in loaded if each.baseline.id == self.id]
+        return exact or [each for each in loaded if self.holds(each.name)]
 
     def deleted(self) -> list[Placed]:
         """The selected baselines that went last: since the last commit, or else in one commit."""

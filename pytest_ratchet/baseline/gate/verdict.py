@@ -9,21 +9,21 @@ from typing import NamedTuple
 from pytest_ratchet.baseline import files, waivers
 from pytest_ratchet.baseline.gate import project, tree
 from pytest_ratchet.baseline.gate.attendance import Attendance
+from pytest_ratchet.baseline.gate.audit import Audit, audit
 from pytest_ratchet.baseline.gate.comparison import Comparison, Loss, compare_trees
 from pytest_ratchet.baseline.gate.git import Repository
-from pytest_ratchet.baseline.gate.ledger import Ledger, audit
 from pytest_ratchet.baseline.gate.names import Placed, is_within
 from pytest_ratchet.baseline.gate.renames import renamed
-from pytest_ratchet.baseline.gate.wording import Excuse, Problem, Wording
+from pytest_ratchet.baseline.gate.wording import Problem, WaivedLoss, Wording
 
 
 class Outcome(NamedTuple):
     """The gate's verdict. It passes if there are no problems, and no test failed."""
 
     problems: list[Problem]
-    waived: list[Excuse]
+    waived: list[WaivedLoss]
     moved: dict[str, str]
-    losses: list[Loss]
+    unwaived: list[Loss]
 
 
 class Base:
@@ -43,10 +43,10 @@ class Base:
             self.tree = tree.committed(repository, commit, listing, self.folder)
         self.spent = cache(self._spent)
 
-    def judge(self, branch: tree.Tree) -> tuple[Ledger, Comparison]:
+    def judge(self, branch: tree.Tree) -> tuple[Audit, Comparison]:
         """Compare the *branch*'s files with these."""
-        ledger = audit(self.tree, branch, self.spent)
-        return ledger, compare_trees(self.tree, branch, ledger.added)
+        audited = audit(self.tree, branch, self.spent)
+        return audited, compare_trees(self.tree, branch, audited.added)
 
     def of_other_projects(self, branch: tree.Tree, comparison: Comparison) -> set[str]:
         """The baselines inside the project whose tests another run checks."""
@@ -87,35 +87,33 @@ class Gate:
 
     def verdict(self, attendance: Attendance, unlocked: Sequence[Placed] = ()) -> Outcome:
         """Judge the working tree. *unlocked* are new tests, which may be old ones renamed."""
-        outcome = Outcome([], [], {}, [])
+        say = self.wording
+        problems = [] if attendance.ran else [Problem("the gate", "no test ran at all")]
+        losses: list[Loss] = []
         for base in self.bases:
             branch = self.branch(base)
-            ledger, comparison = base.judge(branch)
+            audited, comparison = base.judge(branch)
             elsewhere = base.of_other_projects(branch, comparison)
             absences, damaged = attendance.absences(branch, elsewhere)
-            losses = [loss for loss in comparison.losses if loss.unwaived]
-            gone = [loss.old for loss in losses if loss.new is None]
+            lost = [loss for loss in comparison.losses if loss.unwaived]
+            gone = [loss.old for loss in lost if loss.new is None]
             gone += [absence.placed for absence in absences if absence.fate == "gone"]
             passing = [n for n in comparison.added if attendance.fates.get(n.name.path) == "passed"]
             renames = renamed(gone, [*passing, *unlocked])
-            say = self.wording
-            outcome.problems.extend(
-                [
-                    *(say.damaged(*each) for each in (damaged | comparison.damaged).items()),
-                    *(problem for loss in losses for problem in say.lost(loss, renames)),
-                    *(say.absent(each, renames) for each in absences if not each.excused),
-                    *say.tampered(ledger),
-                    *map(say.unseen, _unseen(attendance.fates, branch)),
-                ]
-            )
-            outcome.waived.extend(each for loss in comparison.losses for each in say.excused(loss))
-            outcome.moved.update(say.moved(comparison.losses))
-            outcome.losses.extend(losses)
-        if not attendance.ran:
-            outcome.problems.insert(0, Problem("the gate", "no test ran at all"))
-        outcome.problems[:] = dict.fromkeys(outcome.problems)
-        outcome.waived[:] = dict.fromkeys(outcome.waived)
-        return outcome
+            problems += [
+                *(say.damaged(*each) for each in (damaged | comparison.damaged).items()),
+                *(problem for loss in lost for problem in say.lost(loss, renames)),
+                *(say.absent(each, renames) for each in absences if not each.excused),
+                *say.tampered(audited),
+                *map(say.unseen, _unseen(attendance.fates, branch)),
+            ]
+            losses += comparison.losses
+        return Outcome(
+            list(dict.fromkeys(problems)),
+            list(dict.fromkeys(each for loss in losses for each in say.waived(loss))),
+            say.moved(losses),
+            [loss for loss in losses if loss.unwaived],
+        )
 
 
 def _projects_at(folders: Sequence[str]) -> dict[str, list[str]]:

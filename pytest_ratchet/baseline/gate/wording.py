@@ -14,8 +14,8 @@ from pytest_ratchet.baseline.gate.names import Name, Placed, split
 from pytest_ratchet.baseline.gate.renames import widest_move
 
 if TYPE_CHECKING:  # these bring pydantic, which a run without the gate does not need
+    from pytest_ratchet.baseline.gate.audit import Audit, Filed
     from pytest_ratchet.baseline.gate.comparison import Loss
-    from pytest_ratchet.baseline.gate.ledger import Filed, Ledger
 
 _RUN_ALL = "The gate needs every protected test. For shards, use `ratchet gate`."
 _HOOKS = "Look for a hook that replaces its call or edits its report."
@@ -46,7 +46,7 @@ class Problem(NamedTuple):
     path: str = ""
 
 
-class Excuse(NamedTuple):
+class WaivedLoss(NamedTuple):
     """A loss that a waiver of the branch covers."""
 
     test: str
@@ -104,23 +104,23 @@ class Wording:
         remedy = f"Commit it as a plain file. This shows a rule that ignores it: {check}"
         return Problem(self.path(path), message, "", remedy, self.path(path))
 
-    def tampered(self, ledger: Ledger) -> Iterator[Problem]:
+    def tampered(self, audited: Audit) -> Iterator[Problem]:
         """The waivers that are not as they should be."""
-        for path, (what, _) in ledger.disturbed.items():
+        for path, (what, _) in audited.disturbed.items():
             message, remedy = f"is an old waiver, and was {what}", f"To restore it: {self._accept}"
             yield Problem(self.path(path), message, "", remedy, self.path(path))
-        for path, why in ledger.rejected.items():
+        for path, why in audited.rejected.items():
             remedy = f"Delete that waiver, then: {self._accept}"
             yield Problem(self.path(path), why, "", remedy, self.path(path))
 
-    def excused(self, loss: Loss) -> Iterator[Excuse]:
+    def waived(self, loss: Loss) -> Iterator[WaivedLoss]:
         """What a baseline lost under each waiver, in the gate's words and not the waiver's."""
         by_path: dict[str, tuple[Filed, list[str]]] = {}
         for filed, change in loss.waived:
             by_path.setdefault(filed.path, (filed, []))[1].append(change.message)
         for (path, waiver), lines in by_path.values():
             test = self.name((loss.new or loss.old).name)
-            yield Excuse(
+            yield WaivedLoss(
                 test, waiver.reason, tuple(dict.fromkeys(lines)), waiver.date, self.path(path)
             )
 

@@ -18,7 +18,7 @@ class Filed(NamedTuple):
     waiver: waivers.Waiver
 
 
-class Ledger(NamedTuple):
+class Audit(NamedTuple):
     """How the branch's waivers stand to the base's."""
 
     added: list[Filed]
@@ -29,7 +29,7 @@ class Ledger(NamedTuple):
     """The base's waivers that were removed or edited: which of the two, and their content."""
 
 
-def audit(base: Tree, branch: Tree, spent: Callable[[], Collection[str]]) -> Ledger:
+def audit(base: Tree, branch: Tree, spent: Callable[[], Collection[str]]) -> Audit:
     """Sort the waivers. *spent* gives the seals of all that the base has ever had."""
     old_names = {posixpath.basename(path) for path in base.waivers}
     new = [path for path in branch.waivers if posixpath.basename(path) not in old_names]
@@ -42,7 +42,7 @@ def audit(base: Tree, branch: Tree, spent: Callable[[], Collection[str]]) -> Led
             used.add(waivers.seal_in(path))
         except RatchetError as error:
             rejected[path] = str(error)
-    return Ledger(added, rejected, _disturbed(base, branch))
+    return Audit(added, rejected, _disturbed(base, branch))
 
 
 def covering(name: str, old: Lock | None, new: Lock | None, filed: Sequence[Filed]) -> list[Filed]:
