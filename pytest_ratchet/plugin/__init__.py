@@ -32,7 +32,7 @@ def ratchet(request: pytest.FixtureRequest) -> Ratchet:
     """Lock traces, values and metrics; inject faults; fuzz tools; crash-test an agent."""
     from pytest_ratchet.plugin.fixture import Ratchet
 
-    return Ratchet(request)
+    return Ratchet(request.node)
 
 
 @pytest.fixture

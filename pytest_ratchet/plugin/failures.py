@@ -18,8 +18,7 @@ def remedy(config: pytest.Config, verdict: Verdict, test: str, *accept_only: str
     """The command that settles a verdict, by running *test*."""
     if not verdict.regressed:
         return pytest_command(config, test, "--ratchet-update")
-    limits = [word for lock in accept_only for word in ("--ratchet-lock", lock)]
-    return f'{pytest_command(config, test, *limits, "--ratchet-accept")} "why"'
+    return _accept(config, test, accept_only)
 
 
 def failure_text(config: pytest.Config, result: Result, *notes: str) -> str:
@@ -47,7 +46,7 @@ def second_run_text(config: pytest.Config, test: str, problem: str, *notes: str)
     """The text for a test that did not do the same thing twice."""
     command = pytest_command(config, test, "--ratchet-update", "--ratchet-once")
     if config.option.ratchet_accept is not None:
-        command = f'{pytest_command(config, test, "--ratchet-once", "--ratchet-accept")} "why"'
+        command = _accept(config, test, config.option.ratchet_lock, "--ratchet-once")
     advice = "If the test cannot run twice in one process, lock it from a single run:"
     return "\n".join([problem, *notes, "", advice, f"  {command}"])
 
@@ -63,6 +62,11 @@ def own_failure(call: pytest.CallInfo[None]) -> str:
     frame = (call.excinfo.traceback.filter(call.excinfo) or call.excinfo.traceback)[-1]
     place = f"{os.path.basename(frame.path)}:{frame.lineno + 1}"
     return f"{call.excinfo.typename}{where} at {place}"
+
+
+def _accept(config: pytest.Config, test: str, only: Sequence[str], *flags: str) -> str:
+    limits = [word for lock in only for word in ("--ratchet-lock", lock)]
+    return f'{pytest_command(config, test, *flags, *limits, "--ratchet-accept")} "why"'
 
 
 def _changes(config: pytest.Config, messages: Sequence[str]) -> list[str]:

@@ -37,13 +37,13 @@ def _brief(method: Callable[P, T]) -> Callable[P, T]:
 class Ratchet:
     """Adds to what a marked test locks, and puts an agent under strain."""
 
-    def __init__(self, request: pytest.FixtureRequest) -> None:
-        self._item = request.node
+    def __init__(self, item: pytest.Item) -> None:
+        self._item = item
         self._marked = RECORDING in self._item.stash
         self._recording = self._item.stash[RECORDING] if self._marked else Recording(Settings())
         if not self._marked:
             self._recording.resume()
-            request.addfinalizer(self._recording.close)
+            item.addfinalizer(self._recording.close)
 
     @_brief
     def observe(
@@ -126,6 +126,16 @@ class Ratchet:
             )
             warnings.warn(text, pytest.PytestWarning, stacklevel=4)
         return not generated
+
+
+def hand_over(item: Any) -> None:
+    """Give a marked test its ``ratchet`` directly, unless it has a fixture of its own by that name.
+
+    pytest's way to the same object costs a sixth of all that a marked test does.
+    """
+    known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+    if (found := known.get("ratchet")) and found[-1].func.__module__ == __package__:
+        item.funcargs["ratchet"] = Ratchet(item)
 
 
 def _check_name(name: object, used: Collection[str], noun: str) -> None:

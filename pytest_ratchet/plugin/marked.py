@@ -30,8 +30,8 @@ class MarkedTest:
         self._action = action_of(item.config)
         self._settings, self._old, self._problem = Settings(), None, ""
         try:
-            self._old = files.read(self._place.baseline)
             self._settings = marks.settings(item)
+            self._old = files.read(self._place.baseline)
         except RatchetError as error:
             self._problem = str(error)
         self._new: Baseline | None = None
@@ -39,7 +39,7 @@ class MarkedTest:
         self._sound = True
         self.repeating = False
         """The phases that pytest's hooks now see are not reported."""
-        self._goal = self._settings.pending and (
+        self._goal = (self._settings.pending and not self._problem) and (
             self._old is None or locking.returns_to_goals(item.config, self._old)
         )
         forgiving = self._goal or self._settings.trials > 1
@@ -52,7 +52,7 @@ class MarkedTest:
             path=self._place.path,
             line=None if line is None else line + 1,
             file=self._place.file,
-            protected=self._old is not None,
+            protected=self._place.baseline.exists() if self._problem else self._old is not None,
             pending=self._settings.pending,
         )
 

@@ -11,7 +11,7 @@ from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.settings import Settings
 from pytest_ratchet.trace import capture
 from pytest_ratchet.trace.canonical import Json, canonical, encode
-from pytest_ratchet.trace.model import Trace
+from pytest_ratchet.trace.model import MemoryWrite, Trace
 
 # Inside a tuple, they are out of the reach of libraries that freeze time.
 _CLOCKS = (time.time, time.perf_counter)
@@ -47,6 +47,15 @@ class Runs(list[Callable[[], Trace]]):
         return own + sorted(racing, key=_content)
 
 
+class _MemoryWrites(list[MemoryWrite]):
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+
+    def append(self, entry: MemoryWrite) -> None:
+        if not self._runs.generated:
+            super().append(entry)
+
+
 class Recording(capture.Capture):
     """One execution of a test with its own fixtures, or the life of one wider fixture.
 
@@ -56,7 +65,8 @@ class Recording(capture.Capture):
     runs: Runs
 
     def __init__(self, settings: Settings, temp: Callable[[], tuple[str, ...]] = tuple) -> None:
-        super().__init__(settings.real_store, Runs())
+        runs = Runs()
+        super().__init__(settings.real_store, runs, memory=_MemoryWrites(runs))
         self.settings, self._temp = settings, temp
         self.values: dict[str, Json] = {}
         self.objects: dict[str, object] = {}

@@ -8,6 +8,7 @@ import pytest
 
 from pytest_ratchet.plugin import FOLDERS
 from pytest_ratchet.plugin.entries import Entry
+from pytest_ratchet.plugin.fixture import hand_over
 from pytest_ratchet.plugin.ledger import Ledger
 from pytest_ratchet.plugin.marked import MarkedTest
 from pytest_ratchet.plugin.marks import Marks, is_marked
@@ -55,6 +56,7 @@ class Runner:
             self._test = MarkedTest(item, self.marks, self.wide) if is_marked(item) else None
         if self._test:
             self._test.executions.begin()
+            hand_over(item)
 
     @_outermost
     def pytest_runtest_call(self) -> Generator[None, Any, Any]:

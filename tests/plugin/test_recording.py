@@ -74,6 +74,7 @@ def test_given_locks_that_the_test_passes_and_the_contracts_but_no_generated_run
         @settings(max_examples=5, derandomize=False, database=None, deadline=None)
         @given(st.text("abc"))
         def test_given(item):
+            harness.memory.write("k", item, after=harness.memory.head("k"))
             look_up(item)
 
         @pytest.mark.ratchet
@@ -207,6 +208,34 @@ def test_a_misuse_of_the_fixture_names_its_cause(project, statement, text):
     assert project.files() == {}
 
 
+def test_a_project_can_wrap_the_fixture(project):
+    source = """
+        import pytest
+        @pytest.fixture
+        def ratchet(ratchet):
+            ratchet.lock("model", "scripted")
+            return ratchet
+        @pytest.mark.ratchet
+        def test_x(ratchet):
+            ratchet.lock("n", 1)
+    """
+    locked(project, source)
+    assert {"value:model", "value:n"} <= set(locks(project, "test_x"))
+
+
+def test_fuzzing_and_crash_testing_lock_and_hold(project):
+    source = """
+        @pytest.mark.ratchet
+        def test_strain(ratchet):
+            ratchet.fuzz(stock, max_examples=5)
+            def agent(run):
+                run.call("book", {"customer": "c", "date": "d", "receipt": "r"})
+            assert ratchet.crash_test(agent, harness)
+    """
+    locked(project, TOOLS, source)
+    project.pytest().expect(0, "1 held")
+
+
 def test_locking_without_the_marker_is_an_error(project):
     project.write(FILE, "def test_x(ratchet):\n    ratchet.lock('a', 1)")
     project.pytest().expect(1, "without @pytest.mark.ratchet")
@@ -234,13 +263,16 @@ def test_an_exception_that_the_agent_swallowed_fails_the_test(project):
         def guarded() -> int:
             raise AssertionError("must not be reached")
 
+        def agent(run):
+            try:
+                run.call("guarded", {})
+            except Exception:
+                pass
+
         @pytest.mark.ratchet
         def test_swallows():
             with Harness([guarded]).run() as run:
-                try:
-                    run.call("guarded", {})
-                except Exception:
-                    pass
+                agent(run)
     """
     project.write(FILE, TOOLS, source)
     project.pytest("--ratchet-update").expect(1, "swallowed", "must not be reached")
