@@ -16,6 +16,7 @@ from pytest_ratchet import Harness, tool
 from pytest_ratchet.store import Journal, Store
 from pytest_ratchet.store.verify import verify
 from pytest_ratchet.trace import Step
+from tests.store.postgres_server import PostgresServer, find_binaries
 
 STEPS, THREADS = 20, 64
 LARGE = int(os.environ.get("RATCHET_BENCH_STEPS", 1_000_000))
@@ -132,6 +133,9 @@ def rows() -> Iterator[Row]:
         peers = {"LangGraph": langgraph(folder, stack), "DBOS": dbos(folder, stack)}
         yield from beside_peers(harness("store.db"), peers, folder, stack)
         yield from at_scale(harness("small.db"), harness("large.db"))
+    if binaries := find_binaries():
+        with closing(PostgresServer(binaries)) as server:
+            yield from on_postgres(Harness([read, write], store=server.new_store()))
 
 
 def beside_peers(
@@ -143,9 +147,10 @@ def beside_peers(
         "read floor": floor(folder, stack, "NORMAL"),
     }
     took = per_step(7, 15, **agents, **peers, **floors)
-    for name, syncs, goal in [("write", "1.05", "3x"), ("read", "0.05", "8x")]:
+    # The syncs were counted with strace. Closing a run adds one to its 20 steps.
+    for name, syncs, goal in [("write", "1.06", "3x"), ("read", "0.06", "8x")]:
         yield Row(
-            f"Durable {name} on SQLite ({syncs} syncs a step; LangGraph 2, DBOS 1)",
+            f"Durable {name} on SQLite ({syncs} syncs a step; LangGraph 2.2, DBOS 1.1)",
             duration(took[name]),
             ", ".join(f"{peer} {duration(took[peer])}" for peer in peers),
             duration(took[f"{name} floor"]),
@@ -160,6 +165,13 @@ def beside_peers(
         ratio=f"{min(took[peer] for peer in peers) / took['write']:.1f}x",
         goal="10x",
     )
+
+
+def on_postgres(harness: Harness) -> Iterator[Row]:
+    with closing(harness):
+        took = per_step(5, 10, write=ours(harness, "write"), read=ours(harness, "read"))
+    for name, seconds in took.items():
+        yield Row(f"Durable {name} on a local PostgreSQL", duration(seconds))
 
 
 def at_scale(small: Harness, large: Harness) -> Iterator[Row]:

@@ -17,13 +17,15 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from pytest_ratchet import Harness, tool
+from pytest_ratchet import Harness, Step, tool
 from pytest_ratchet.harness import Happened, NotHappened, Run, current_call
 from pytest_ratchet.store import Journal, read_run
 from pytest_ratchet.store.verify import verify
 
 WORKERS = 2
 WRITES_IN_A_RUN = 9
+STRIDES = 16
+"""A worker is killed within this many acknowledgements, of which a run has 9."""
 
 
 class World:
@@ -35,6 +37,10 @@ class World:
     def add(self, name: str, line: str) -> None:
         with (self._folder / name).open("ab", buffering=0) as file:
             file.write(f"{line}\n".encode())
+
+    def size(self, name: str) -> int:
+        path = self._folder / name
+        return path.stat().st_size if path.exists() else 0
 
     def lines(self, name: str) -> list[str]:
         path = self._folder / name
@@ -73,19 +79,21 @@ def make_harness(address: str, world: World) -> Harness:
 
 def agent(harness: Harness, run: Run, world: World) -> None:
     name, memory = run.run_id, harness.memory
-    for turn in range(2):
-        steps = [run.call("fetch", {"size": size}) for size in (100, 2000)]
-        world.add(f"{name}.acknowledged", "\n".join(step.hash for step in steps))
-        for each in ("pay", "ship", "put"):
-            steps.append(run.call(each, {"run": name, "what": f"{each} {steps[0].value[:8]}"}))
-            world.add(f"{name}.acknowledged", steps[-1].hash)
+
+    def acknowledged(*steps: Step) -> list[Step]:
         assert all(step.ok for step in steps), steps
+        world.add(f"{name}.acknowledged", "\n".join(step.hash for step in steps))
+        world.add(f"{name.partition('-')[0]}.progress", "")
+        return list(steps)
+
+    for turn in range(2):
+        steps = acknowledged(*(run.call("fetch", {"size": size}) for size in (100, 2000)))
+        for each in ("pay", "ship", "put"):
+            acknowledged(run.call(each, {"run": name, "what": f"{each} {steps[0].value[:8]}"}))
         entry = memory.read(name)
         total = entry.content + 1 if entry else 1
         memory.write(name, total, after=memory.head(name), cause=steps[turn].hash, intent="count")
-    steps = run.call_many([("pay", {"run": name, "what": f"together {n}"}) for n in range(3)])
-    assert all(step.ok for step in steps), steps
-    world.add(f"{name}.acknowledged", "\n".join(step.hash for step in steps))
+    acknowledged(*run.call_many([("pay", {"run": name, "what": f"all {n}"}) for n in range(3)]))
     run.finish("done")
 
 
@@ -117,19 +125,24 @@ def start(harness: Harness, world: World, lane: int) -> int:
     os._exit(1)
 
 
+def let_work(world: World, lane: int, chance: random.Random) -> None:
+    """Wait on the worker's progress, or on a busy machine most kills would hit its start-up."""
+    due = world.size(f"{lane}.progress") + chance.randrange(STRIDES)
+    deadline = time.monotonic() + 20
+    while world.size(f"{lane}.progress") < due and time.monotonic() < deadline:
+        time.sleep(0.001)
+    time.sleep(chance.uniform(0, 0.003))
+
+
 def soak(address: str, folder: Path, kills: int, seed: int = 0) -> Counter[str]:
     """Raise AssertionError on any fault. Returns counts of what was exercised."""
     world, chance = World(folder), random.Random(seed)
     with closing(make_harness(address, world)) as harness:
-        work(harness, world, 0, forever=False)
-        began = time.perf_counter()
-        work(harness, world, 0, forever=False)
-        longest = 4 * (time.perf_counter() - began)
         workers = {lane: start(harness, world, lane) for lane in range(WORKERS)}
         try:
             for _ in range(kills):
-                time.sleep(chance.uniform(0, longest))
-                kill(workers.pop(lane := chance.randrange(WORKERS)))
+                let_work(world, lane := chance.randrange(WORKERS), chance)
+                kill(workers.pop(lane))
                 workers[lane] = start(harness, world, lane)
             assert verify(harness.store).problems == [], "a store in use does not verify"
         finally:

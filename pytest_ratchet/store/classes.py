@@ -39,7 +39,8 @@ def _beneath(base: type) -> Callable[[type], bool]:
 
 
 def _model_parts(model: Any) -> list[Any]:
-    fields = {name: item for name, item in vars(model).items() if name in type(model).model_fields}
+    declared = type(model).model_fields
+    fields = {name: item for name, item in vars(model).items() if name in declared}
     return [fields | (model.model_extra or {}), sorted(model.model_fields_set)]
 
 

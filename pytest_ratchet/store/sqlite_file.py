@@ -12,7 +12,7 @@ from pytest_ratchet.store.sql import SqlTables
 
 # SQLite's own waits grow to 100 ms, and a process that waits so long loses every race.
 _BUSY_TIMEOUT = 0.003
-# Up to this size, reading every page takes about as long as opening the file.
+# Up to this size, reading every page before the first write takes a few milliseconds.
 _CHECK_BELOW = 2**21
 
 
@@ -40,7 +40,7 @@ class Line:
     def check(self) -> None:
         """Read every page, and compare each index with its table."""
         if self._connection:
-            _check(self._connection, self._path)
+            _check(self._connection, self._path, "integrity_check")
 
     def close(self) -> None:
         """Close the connection, until it is next needed."""
@@ -74,7 +74,7 @@ def _connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
         SqlTables(connection.execute).check_version(str(path))
         if create:
             if path.stat().st_size < _CHECK_BELOW:
-                _check(connection, path)
+                _check(connection, path, "quick_check")
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute(
                 "PRAGMA fullfsync = ON"
@@ -85,8 +85,8 @@ def _connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
     return connection
 
 
-def _check(connection: sqlite3.Connection, path: Path) -> None:
-    ((finding,),) = connection.execute("PRAGMA integrity_check(1)").fetchall()
+def _check(connection: sqlite3.Connection, path: Path, pragma: str) -> None:
+    ((finding,),) = connection.execute(f"PRAGMA {pragma}(1)").fetchall()
     if finding != "ok":
         raise damaged(path, finding.splitlines()[-1])
 
