@@ -25,7 +25,7 @@ _LONGEST_TEXT = 10_000
 
 def read(call: Call) -> AnyTool:
     """Find the tool, then parse and validate the arguments. Raises ``ToolError``."""
-    tool = call.tool or _find(call)
+    tool = _find(call)
     _validate(call, tool, *tool.parse(call.raw))
     return tool
 
@@ -33,7 +33,7 @@ def read(call: Call) -> AnyTool:
 def read_with_hooks(call: Call) -> Life[AnyTool]:
     """:func:`read`, with the hooks of its four phases."""
     __tracebackhide__ = True
-    tool = call.tool or _find(call)
+    tool = _find(call)
     raw = dict(call.raw) if isinstance(call.raw, Mapping) else call.raw
     if replay := call.run.replay:
         identity = Identity(tool.name, tool, _as_asked(call, tool))
@@ -74,16 +74,15 @@ def keep_what_was_sent(call: Call) -> None:
 
 
 def _find(call: Call) -> AnyTool:
-    run = call.run
-    try:
-        if type(call.name) is str and call.name not in run.tools.tools:
-            run.adopt_added()
-        tool, repairs = run.tools.resolve(call.name)
-    except ToolError as unknown:
-        raise call.refusal or unknown from None
+    tool = call.tool or (type(call.name) is str and call.run.tools.tools.get(call.name))
+    if not tool:
+        call.run.adopt_added()
+        try:
+            tool, call.repairs = call.run.tools.resolve(call.name)
+        except ToolError as unknown:
+            raise call.refusal or unknown from None
+        call.name = tool.name
     call.tool = tool
-    if repairs:
-        call.name, call.repairs = tool.name, repairs
     if call.refusal:
         raise call.refusal
     return tool

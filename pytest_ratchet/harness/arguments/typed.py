@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic.errors import PydanticInvalidForJsonSchema, PydanticSchemaGenerationError
@@ -25,6 +25,7 @@ from pytest_ratchet.trace.secrets import Redactor
 
 _MOST_ERRORS = 30
 _SHALLOW = 6
+_SHORT = 10_000
 _MOST_EFFORT = 1_000_000
 
 
@@ -42,6 +43,19 @@ class TypedSignature(Signature):
                 "give that parameter its value with functools.partial"
             ) from None
         self._validate = self._adapter.validator.validate_python
+        named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
+        fields = {each.name for each in named if isinstance(each.default, FieldInfo)}
+        self._scalars = {
+            each.name: each.annotation
+            for each in named
+            if each.annotation in (str, int, float, bool) and each.name not in fields
+        }
+        # Those with no default, or with one that pydantic may have to fill in.
+        self._to_be_sent = fields | {
+            each.name
+            for each in named
+            if each.default is each.empty or get_origin(each.annotation) is Annotated
+        }
         super().__init__(
             tool,
             shape(described, trust_normalisers=True),
@@ -56,6 +70,18 @@ class TypedSignature(Signature):
         if self._normalises:
             self._exact = Schema(shape(described, trust_normalisers=False))
             self.repair_under = [self.schema.root, self._exact.root]
+
+    def validate(self, data: dict[str, Any]) -> Arguments:
+        # A plain value for a bare scalar parameter is valid as it stands, and is the usual call.
+        for name, value in data.items():
+            kind = type(value)
+            if kind is not self._scalars.get(name) or not (
+                value.isascii() and len(value) < _SHORT if kind is str else -1e18 < value < 1e18
+            ):
+                return super().validate(data)
+        if self._to_be_sent.difference(data):
+            return super().validate(data)
+        return Arguments(data.copy(), data.copy())
 
     @cached_property
     def published(self) -> dict[str, Any]:

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -27,6 +29,7 @@ from pydantic import (
     model_validator,
 )
 
+from pytest_ratchet.harness.arguments import Signature
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.tools import tool
 from tests.harness.arguments.calls import refusal, send
@@ -467,3 +470,32 @@ def test_json_is_read_as_the_return_type():
     ]
     with pytest.raises(ToolError, match="sku is required"):
         returning(Line).typed_result({})
+
+
+@given(
+    st.fixed_dictionaries(
+        {},
+        optional=dict.fromkeys(
+            ["text", "count", "size", "flag", "limit", "other"],
+            st.text(max_size=2) | st.integers() | st.floats() | st.booleans() | st.none(),
+        ),
+    )
+    | st.fixed_dictionaries({"text": st.text("ab"), "count": st.integers(), "size": st.floats()})
+)
+def test_plain_scalars_get_the_answer_of_the_full_check(sent):
+    def bare(text: str, count: int = 1, size: float = 1.0, flag: bool = False): ...
+
+    def with_field(text: str, count: int = Field(5, ge=0), size: float = 1.0): ...
+
+    def outcome(validate, signature):
+        try:
+            kwargs, args, *rest = validate(signature, sent)
+            return repr([sorted(kwargs.items()), sorted(args.items()), rest])
+        except ToolError as error:
+            return str(error)
+
+    for func in (bare, with_field):
+        signature = tool(func).signature
+        assert outcome(type(signature).validate, signature) == outcome(
+            Signature.validate, signature
+        )
