@@ -46,7 +46,7 @@ class Census:
 
     @functools.cached_property
     def narrowed(self) -> bool:
-        """Whether the run picks tests by anything but their folder. It is known once they have run."""
+        """Whether the run has picked tests by anything but their folder."""
         option, addopts = self._config.option, " ".join(self._config.getini("addopts"))
         filters = (getattr(option, name) or [] for name in _FILTERS)
         texts = (text for each in filters for text in ([each] if isinstance(each, str) else each))
