@@ -106,7 +106,8 @@ def _items(old: list[Json], new: list[Json], terms: Terms, path: Path) -> Iterat
 
 def _fields(old: Json, new: Json, terms: Terms, path: Path) -> Iterator[Difference]:
     unclaimed = {key: None for key in new if key not in old}
-    for key in sorted(old):
+    # Masked keys are counted in the order that they came, and "key9" has to precede "key10".
+    for key in sorted(old, key=lambda key: (has_placeholder(key) and len(key), key)):
         name = key if key in new else _key_for(key, old[key], new, unclaimed, terms)
         if name is not None:
             unclaimed.pop(name, None)

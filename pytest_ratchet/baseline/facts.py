@@ -16,8 +16,8 @@ from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
 from pytest_ratchet.trace.transcript import parsed
 
-# The wording of our own events may change with the platform, or from one release to the next.
-_PROSE = ("reason", "rule", "fingerprint")
+# These parts of our own events change with the platform, the release or an unrelated limit.
+_INCIDENTAL = ("reason", "rule", "fingerprint", "id")
 
 
 class Facts(NamedTuple):
@@ -72,11 +72,11 @@ class _Cleaner:
         return self.evidence.mask(hidden)
 
     def run(self, trace: Trace, exact: bool) -> Run:
-        steps = trace.steps
+        steps, output = trace.steps, trace.output if exact else None
         usage = {"tokens": trace.usage.tokens, "cost": steady(trace.usage.cost)}
         return Run(
             turns=[[self._call(step) for step in turn] for turn in turns_of(trace)],
-            output=self._parsed(canonical(trace.output, "output"), "output", trace.output),
+            output=self._parsed(canonical(output, "output"), "output", output),
             memory=self.memory(trace.memory) if exact else [],
             events=[self._event(event) for event in trace.events] if exact else [],
             scopes=sorted({self.name(scope) for scope in trace.scopes}),
@@ -96,8 +96,8 @@ class _Cleaner:
         ]
 
     def _event(self, event: Event) -> Json:
-        prose = _PROSE if event.name.startswith("RATCHET_") else ()
-        data = {key: item for key, item in event.data.items() if key not in prose}
+        left_out = _INCIDENTAL if event.name.startswith("RATCHET_") else ()
+        data = {key: item for key, item in event.data.items() if key not in left_out}
         name = self.name(event.name)
         return {"name": name, "data": self.fields(data, f"events.{name}")}
 

@@ -119,11 +119,7 @@ def test_a_file_reads_the_same_however_it_was_saved(save):
         (FORMAT_1[:60].encode(), "is not JSON"),
         (FORMAT_1.encode("utf-16"), "UTF-8"),
         (b"[" * 100_000, "is not JSON"),
-        (
-            b'{"format": 1, "id": "a", "locks": {"a": {"fingerprint": "", "since": "", "value": %b}}}'
-            % (b"[" * 400 + b"]" * 400),
-            "is not a baseline",
-        ),
+        (FORMAT_1.replace("1e-07", "[" * 400 + "]" * 400).encode(), "is not a baseline"),
         (b'{"format": "2"}', "format"),
         (b"[]", "not an object"),
         (b'{"format": 1, "id": "a"}', "locks: Field required"),

@@ -207,6 +207,23 @@ class TestASecondRun:
         assert baseline.check(lambda: body(1)).regressed
         assert baseline.check(trace(read("list", {}), write("close", id="x"))).regressed
 
+    def test_many_fresh_keys_keep_their_order(self):
+        def body():
+            ids = [fresh() for _ in range(12)]
+            return trace(read("list", dict.fromkeys(ids, "open")), write("close", id=ids[1]))
+
+        locked(body)
+
+    def test_two_counters_in_step_are_not_mixed_up(self):
+        numbers = iter([(1, 1), (2, 2), (3, 70)])
+
+        def body():
+            order, user = next(numbers)
+            made = write("a", {"order_id": order}), write("b", {"user_id": user})
+            return trace(*made, write("link", order_id=order, user_id=user))
+
+        locked(body)
+
     def test_a_word_that_varies_stands_for_one_word(self):
         def said(text):
             return trace(write("pay", text))
@@ -385,6 +402,13 @@ class TestNamedMasks:
     def test_a_mask_reaches_into_a_mapping_with_other_keys(self):
         baseline = locked(lambda: values(v={1: {"id": fresh(), "n": 1}}), ignore=["1.id"])
         assert baseline.check(values(v={1: {"id": "x", "n": 2}})).regressed
+
+    def test_a_short_ignored_id_is_followed_into_an_ignored_argument(self):
+        def body(made, used):
+            return trace(write("make", {"order_id": made}), write("use", order_id=used))
+
+        assert not compare(body(1, 1), body(2, 2), ignore=["**.order_id"]).changes
+        assert compare(body(1, 1), body(2, 3), ignore=["**.order_id"]).regressed
 
     def test_ignored_values_that_were_equal_need_not_stay_so(self):
         old, new = (trace(write("a", ms=3), write("b", ms=ms)) for ms in (3, 4))

@@ -73,6 +73,7 @@ IN_BOTH_MODES = {
     ),
     "extra write": ([CHECK], [CHECK, write("wipe")], "wipe() is an extra step"),
     "lost write": ([CHECK, write("notify")], [CHECK], "notify() no longer runs"),
+    "lost first write": ([write("hold"), REFUND], [REFUND], "hold() no longer runs"),
     "refused write succeeds": (
         [refused("refund", order_id="A1", amount=10)],
         [REFUND],
@@ -118,6 +119,11 @@ IN_EXACT_MODE = {
         trace(read("a", turn=1), read("b", turn=1), read("c")),
         trace(read("b"), read("c"), read("a")),
         "a no longer runs before c",
+    ),
+    "changed and no longer refused": (
+        trace(refused("look", effect="read", n=1)),
+        trace(read("look", n=2)),
+        "look: n 1 -> 2",
     ),
     "extra read": (trace(CHECK), trace(BALANCE, CHECK), "get_balance() is an extra step"),
     "fewer steps": (trace(REFUND, BALANCE), trace(REFUND), "get_balance() no longer runs"),
@@ -404,6 +410,11 @@ class TestUpdateAndAccept:
         baseline = locked(values(a=1, b=1))
         assert baseline.accept(values(a=2, b=2), only=[name]) == ("value:a",)
         assert baseline.check(values(a=2, b=2)).lost == ("value:b",)
+
+    def test_an_accepted_write_brings_its_reads_with_it(self):
+        baseline = locked(trace(REFUND), match="effects")
+        baseline.accept(trace(REFUND, BALANCE, write("notify")))
+        assert baseline.check(trace(REFUND, write("notify"))).lost == ("reads:1",)
 
     def test_accepting_gives_up_no_lock_that_held(self):
         baseline = locked(trace(refused("wipe"), CHECK, REFUND), match="effects")

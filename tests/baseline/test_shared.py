@@ -314,6 +314,17 @@ def test_a_policy_in_place_of_the_default_needs_a_reason(folder):
     assert str(finding.verdict) == "regressed\n  refund: the timeout policy replaces the default"
 
 
+def test_a_check_writes_nothing(folder):
+    assert {outcome.new for outcome in folder.run(a=with_tool())} == {None}
+
+
+def test_one_test_cannot_give_up_a_tool_for_tests_that_did_not_run(folder):
+    folder.lock(a=with_tool(), b=with_tool())
+    (accepted,) = folder.run("accept", a=with_hooks())
+    assert accepted.id == "test_a.py::a"
+    assert folder.messages(b=with_tool(timeout=10)) == ["refund: timeout 30 -> 10"]
+
+
 def test_a_deleted_shared_file_is_new_again_under_its_old_name(folder):
     folder.lock(a=with_tool())
     (path,) = (folder.path / "shared").glob("tool.*")

@@ -10,6 +10,7 @@ from benchmarks.bench_trials import chance_of_failing
 from pytest_ratchet.baseline.judge import judge
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.trials import Count, demands_as_much, needed, raised, rate
+from pytest_ratchet.trace import Event
 from tests.baseline.helpers import Locked, locked, read, trace, write
 
 CHECK, REFUND = read("check_policy"), write("refund", amount=10)
@@ -138,6 +139,14 @@ def test_steps_that_start_to_vary_are_a_loss_of_the_file():
     varied = lock(passing(10, otherwise=trace(read("a"), CHECK, REFUND, output=[1])), trials=20)
     assert {"steps:1", "output:1"} <= set(judge(steady.baseline, varied.baseline).lost)
     assert not judge(varied.baseline, steady.baseline).regressed
+
+
+def test_events_that_vary_are_left_free():
+    baseline = lock(
+        passing(10, otherwise=trace(CHECK, REFUND, events=(Event("A", {}),))), trials=20
+    )
+    assert baseline.check(trace(CHECK, REFUND, events=(Event("B", {}),))).status == "held"
+    assert "events:1" in judge(lock(GOOD, trials=20).baseline, baseline.baseline).lost
 
 
 def test_a_field_that_only_some_trials_have_may_be_missing():

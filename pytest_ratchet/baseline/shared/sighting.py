@@ -30,7 +30,7 @@ class User:
 def uses_of(baseline: Baseline | None) -> set[str]:
     """The ids in a test's ``uses`` lock."""
     lock = baseline and baseline.locks.get("uses")
-    return set(lock.value) if lock else set()
+    return set(map(str, lock.value)) if lock and isinstance(lock.value, list) else set()
 
 
 class Sightings:
