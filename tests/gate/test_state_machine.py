@@ -295,3 +295,29 @@ TestBranches.settings = settings(
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
+
+
+def test_a_story_with_every_kind_of_step(request):
+    """A few random examples may miss a rule. Each step says whether the gate then passes."""
+    machine = Branches()
+    request.addfinalizer(machine.teardown)
+    for green, step, *args in [
+        (True, machine.edit, 0, 2, "accept"),
+        (True, machine.edit, 0, 3, "update"),
+        (True, machine.edit, 0, 2, "accept"),
+        (False, machine.edit, 0, 1, "remake"),
+        (True, machine.accept_against_the_base),
+        (True, machine.move, 0, "f1"),
+        (True, machine.land, "--squash"),
+        (False, machine.delete_a_waiver, 0),
+        (True, machine.switch_branch),
+        (True, machine.add, 4),
+        (True, machine.catch_up, "rebase"),
+        (False, machine.delete, 0, "deleted"),
+        (True, machine.land, "--no-ff"),
+        (False, machine.revert, 0),
+        (True, machine.accept_against_the_base),
+    ]:
+        step(*args)
+        machine.the_gate_agrees_with_the_oracle()
+        assert machine.green == green, step.__name__
