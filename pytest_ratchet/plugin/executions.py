@@ -85,8 +85,11 @@ class Executions:
 
         False means that the test has failed in a way that pytest reports without an exception here.
         """
-        item = self._item
+        item, judging = self._item, True
         while True:
+            if not judging:
+                item.stash[RECORDING].passed = reruns.outcome(item, error)[0].passed
+                return True
             seen = self._observe(error)
             if self.failure and self._is_decisive:
                 if self._subtest:
@@ -96,7 +99,8 @@ class Executions:
                 check.add(seen)
             except RatchetError as problem:
                 self.problem = problem
-            if self.problem or not check.wants_run:
+            judging = check.wants_run and not self.problem
+            if not (judging or (seen is not None and item.stash[RECORDING].encore)):
                 return True
             self.teardown_error = reruns.tear_down(item)
             with reruns.reseeded(item.config, self._count):
@@ -114,7 +118,8 @@ class Executions:
         __tracebackhide__ = True
         item, text = self._item, self._subtest
         xfail = "xfail" in item.keywords
-        if self._forgiving or xfail or action_of(item.config) != "check":
+        writing = action_of(item.config) != "check" or item.config.option.ratchet_record
+        if self._forgiving or xfail or writing:
             report, error = reruns.outcome(item, error)
             if error and report.skipped:
                 raise error
@@ -124,12 +129,13 @@ class Executions:
         seen = recordings[-1].observation(*recordings[:-1])
         called = {step.tool for trace in seen.traces for step in trace.steps}
         violations = list(_violations(recordings, seen, called))
-        if not (error or text or violations):
+        recordings[-1].passed = not (error or text or violations)
+        if recordings[-1].passed:
             self.passed = self.passed or recordings
             self.called |= called
             return seen
-        if error and violations:
-            item.add_report_section("call", "ratchet", _safe("\n".join(violations), seen))
+        if error and (untold := [line for line in violations if line not in str(error)]):
+            item.add_report_section("call", "ratchet", _safe("\n".join(untold), seen))
         if error and self._is_decisive:
             raise error
         text = _safe(text or "\n".join(violations), seen)

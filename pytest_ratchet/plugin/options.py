@@ -32,9 +32,14 @@ def add_options(parser: pytest.Parser) -> None:
         help="Limit --ratchet-accept to this lock, or kind of lock. May be repeated.",
     )
     add(
+        "--ratchet-record",
+        action="store_true",
+        help="Call the model in tests with cassette=True, and record its answers.",
+    )
+    add(
         "--ratchet-once",
         action="store_true",
-        help="Lock without the second run that finds volatile results.",
+        help="Lock or record without the second run that finds volatile results.",
     )
     add(
         "--ratchet-base",

@@ -71,6 +71,10 @@ class Recording(capture.Capture):
         self.values: dict[str, Json] = {}
         self.objects: dict[str, object] = {}
         self.metrics: dict[str, tuple[float, str]] = {}
+        self.passed: bool | None = None
+        """Whether the execution passed by itself, whatever the verdict. None until that is known."""
+        self.encore = False
+        """If it passes, another execution has to follow, although no check may want one."""
         self._started, self._ticks = _CLOCKS[0](), _CLOCKS[1]()
         self._outer: capture.Capture | None = None
 

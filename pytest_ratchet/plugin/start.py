@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.plugin.cassettes import Cassettes
 from pytest_ratchet.plugin.gate import Gate
 from pytest_ratchet.plugin.ledger import Ledger
 from pytest_ratchet.plugin.runner import Runner
@@ -16,7 +17,13 @@ def start(config: pytest.Config) -> Runner:
             _check_accept(config)
             ledger = Ledger(config)
         runner = Runner(config, ledger)
-        parts = {"ledger": ledger, "runner": runner, "wide": runner.wide, "gate": Gate(config)}
+        parts = {
+            "ledger": ledger,
+            "runner": runner,
+            "wide": runner.wide,
+            "gate": Gate(config),
+            "cassettes": Cassettes(config),
+        }
     except RatchetError as error:
         raise pytest.UsageError(str(error)) from None
     for name, part in parts.items():

@@ -1,0 +1,1 @@
+"""Recorded models: a test's HTTP exchanges, kept without secrets and replayed offline."""
