@@ -70,6 +70,7 @@ class Lifetime(Progress):
             if self.is_open:  # cancelled, with the lease already taken
                 await Commit(partial(self._close, error)).wait()
             raise
+        self.recorder.serves_a_loop = True
         return self._become_current()
 
     def __exit__(

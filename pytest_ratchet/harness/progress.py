@@ -67,7 +67,9 @@ class Progress:
     _violations: tuple[str, ...] = ()
     _resumed: Resumed | None = None
     _state: State | None = None
-    _secrets: tuple[str, ...] = ()
+    _redactor: Redactor | None = None
+    _unseen: list[Step] | None = None
+    """The steps that the redactor has not learned from, once there is one."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -171,8 +173,8 @@ class Progress:
         places.insert(index, number)
         if step.error is None:
             self.succeeded.add(step.tool)
-        if step.secrets:
-            self._secrets = tuple({*self._secrets, *step.secrets})
+        if self._unseen is not None:
+            self._unseen.append(step)
 
     def adopt(self, tools: Snapshot) -> None:
         """Let this run alone use tools that are known only after it opened, such as a server's."""
@@ -207,10 +209,16 @@ class Progress:
             self.ledger.new_user_turn()
 
     def redactor(self, *secrets: str, call: "Call | None" = None) -> Redactor:
-        """What hides the secrets that the run's steps were given, and those of a call."""
-        redactor = Redactor((*self._secrets, *secrets, *(call.secrets if call else ())))
-        if call:
-            redactor.learn(call.args)
+        """What hides these secrets, a call's, and all that the run has met so far."""
+        with self.lock:
+            if self._redactor is None:
+                self._redactor, self._unseen = Redactor(), self.steps[:]
+                self._redactor.learn(canonical(self.input))
+            self._redactor.learn_trace(Trace(tuple(self._unseen or ())))
+            self._unseen = []
+            redactor = copy.deepcopy(self._redactor)
+        given = (*secrets, *call.secrets) if call else secrets
+        redactor.learn([{"$secret": list(given)}, call and call.args])
         return redactor
 
     def _swallowed(self, left_run: BaseException | None = None) -> tuple[str, ...]:

@@ -15,6 +15,8 @@ class Recorder:
 
     def __init__(self, blocking: bool) -> None:
         self.blocking = blocking
+        self.serves_a_loop = False
+        """Then no thread writes at once: it might hold the run's lock, which the loop needs."""
         self.queued: deque[Callable[[], object]] = deque()
         self._flushing = threading.RLock()
 
@@ -24,7 +26,7 @@ class Recorder:
             write(*args)
             return
         self.queued.append(partial(write, *args))
-        if not on_event_loop():
+        if not (self.serves_a_loop or on_event_loop()):
             self.flush()
 
     def commit(self, work: Callable[..., object], *args: Any) -> Wait:

@@ -125,7 +125,9 @@ def tell_callers(call: Call) -> None:
 
 def _earlier_equal(call: Call, flying: list[Call]) -> Call | None:
     for other in flying[: flying.index(call)]:
-        if other.name == call.name and not other.identity.effects.isdisjoint(call.identity.effects):
+        # One that has its step is done, even if a signal has kept it from landing.
+        is_rival = other.name == call.name and other.step is None
+        if is_rival and not other.identity.effects.isdisjoint(call.identity.effects):
             return other
     return None
 

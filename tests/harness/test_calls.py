@@ -331,3 +331,11 @@ def test_later_changes_to_the_input_or_output_do_not_reach_the_trace():
         run.finish(messages)
     messages.clear()
     assert (run.trace.input, run.trace.output) == (["hi"], ["hi", "hello"])
+
+
+def test_a_closed_harness_can_be_used_again(tmp_path):
+    harness = harness_of(refund, store=tmp_path / "s.db")
+    for replayed in (False, True):
+        with harness.run("r", replay=True) as run:
+            assert run.call("refund", {"amount": 1}).replayed == replayed
+        harness.close()

@@ -74,6 +74,7 @@ def post(request):
     def failure_of(url, seconds=30):
         with pytest.raises(Exception) as raised:
             send(url, seconds)
+        getattr(raised.value, "close", list)()  # urllib's error holds its socket
         return classify(raised.value)
 
     failure_of.library = name

@@ -1,6 +1,9 @@
 import logging
+import sys
+from types import SimpleNamespace
 
 import pytest
+from pydantic import SecretStr
 
 from pytest_ratchet import RatchetError, ToolError
 from pytest_ratchet.harness import hookimpl
@@ -82,3 +85,24 @@ def test_a_failed_admission_is_on_the_trace_of_each_run_that_lacks_the_tool():
     assert events() == events() == ["RATCHET_HOOK_REGISTRATION_FAILED"]
     harness.add(pay)
     assert events() == []
+
+
+def test_an_event_hides_the_secrets_of_earlier_steps():
+    login = scripted({"api_key": "first-secret"}, SecretStr("second-secret"), effect="read")
+    with harness_of(login).run() as run:
+        for amount, word in enumerate(["first", "second"]):
+            run.call("pay", {"amount": amount})
+            run.emit("SAID", text=f"it was {word}-secret")
+    assert [event.data for event in run.events] == [{"text": "it was <secret>"}] * 2
+
+
+def test_sinks_load_from_entry_points(tmp_path, monkeypatch):
+    (info := tmp_path / "loud-1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: loud\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[pytest_ratchet.sinks]\nloud = loud_sink:sink\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "loud_sink", SimpleNamespace(sink=(watcher := Watcher())))
+    harness = harness_of()
+    harness.sinks.load_plugins()
+    with harness.run():
+        assert watcher.seen == ["opened"]
