@@ -1,11 +1,12 @@
 """Which step of a run is which step of a lock."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from pytest_ratchet.baseline.differences import Difference, Terms, differences, fits
 from pytest_ratchet.baseline.masks.placeholders import (
+    Ignored,
     has_placeholder,
     is_ignored,
     is_scalar,
@@ -18,6 +19,8 @@ _ATTEMPTS = 50_000
 # Once a step has no match the verdict is known, and searching on only improves the wording.
 _ATTEMPTS_FOR_WORDING = 1_000
 
+_Keys = Callable[[Json], Iterable[object]]
+
 
 class Pairs:
     """Two lists of steps, matched up by their indexes."""
@@ -26,71 +29,81 @@ class Pairs:
         self.new_of: dict[int, int] = {}
         self.found: dict[int, list[Difference]] = {}
         """For each old step that has a fellow, how the two differ."""
-        self.extra: list[int] = []
+        self.extra = list(range(len(new)))
         self._old, self._new, self._terms = old, new, terms
         self._attempts = _ATTEMPTS
 
-    def take(self, index: int, waiting: deque[int]) -> None:
-        """Pair an old step with the first waiting step that fits, or else with the closest."""
-        old, chosen = self._old[index], waiting[0]
-        if len(waiting) > 1 and self._attempts > 0:
-            tried = []
-            for chosen in islice(waiting, self._attempts):
-                if fits(old, self._new[chosen], self._terms):
-                    break
-                tried.append(chosen)
-            else:
-                self._attempts = min(self._attempts, _ATTEMPTS_FOR_WORDING)
-                chosen = min(tried[:50], key=lambda n: _distance(old, self._new[n], self._terms))
-            self._attempts -= len(tried)
-        waiting.remove(chosen)
-        self.new_of[index] = chosen
-        self.found[index] = list(differences(old, self._new[chosen], self._terms))
+    def match_by(self, old_keys: _Keys, new_keys: _Keys) -> None:
+        """Pair the steps that are left, in order, with those that have a key in common."""
+        keys = {index: set(new_keys(self._new[index])) for index in self.extra}
+        waiting: defaultdict[object, OrderedDict[int, None]] = defaultdict(OrderedDict)
+        for index, its_keys in keys.items():
+            for key in its_keys:
+                waiting[key][index] = None
+        for index, call in enumerate(self._old):
+            if index in self.new_of:
+                continue
+            if candidates := next(filter(None, map(waiting.get, old_keys(call))), None):
+                fellow = self.new_of[index] = self._choose(call, candidates)
+                self.found[index] = list(differences(call, self._new[fellow], self._terms))
+                for key in keys.pop(fellow):
+                    del waiting[key][fellow]
+        self.extra = list(keys)
+
+    def _choose(self, call: Json, candidates: OrderedDict[int, None]) -> int:
+        """The first that fits, or else the closest."""
+        if len(candidates) == 1 or self._attempts <= 0:
+            return next(iter(candidates))
+        for index in islice(candidates, self._attempts):
+            if fits(call, self._new[index], self._terms):
+                return index
+            self._attempts -= 1
+        self._attempts = min(self._attempts, _ATTEMPTS_FOR_WORDING)
+        return min(islice(candidates, 50), key=lambda n: _distance(call, self._new[n], self._terms))
 
 
 def pair(old: Sequence[Json], new: Sequence[Json], terms: Terms) -> Pairs:
     """Pair steps by tool and arguments, and then what is left by tool."""
-    pairs = Pairs(old, new, terms)
-    by_call: defaultdict[bytes, deque[int]] = defaultdict(deque)
-    for index, call in enumerate(new):
-        by_call[likeness(call)].append(index)
-    for index, call in enumerate(old):
-        if waiting := next(filter(None, map(by_call.get, _likenesses(call, terms))), None):
-            pairs.take(index, waiting)
 
-    by_tool: defaultdict[str, deque[int]] = defaultdict(deque)
-    for index in sorted(index for waiting in by_call.values() for index in waiting):
-        by_tool[new[index]["tool"]].append(index)
-    for index, call in enumerate(old):
-        if index not in pairs.new_of and (waiting := by_tool.get(call["tool"])):
-            pairs.take(index, waiting)
-    pairs.extra = sorted(index for waiting in by_tool.values() for index in waiting)
+    def filled(item: Json) -> Json:
+        return terms.filled(item) if has_placeholder(item) else item
+
+    # An ignored argument is left out on both sides, or else known from an earlier lock on both.
+    def old_keys(call: Json) -> Iterator[bytes]:
+        if terms.bound:
+            yield likeness(call, filled)
+        yield likeness(call, lambda item: item if is_ignored(item) else filled(item))
+
+    def new_keys(call: Json) -> Iterator[bytes]:
+        yield likeness(call)
+        if terms.bound:
+            yield likeness(call, lambda item: spelling(item) if type(item) is Ignored else item)
+
+    pairs = Pairs(old, new, terms)
+    pairs.match_by(old_keys, new_keys)
+    pairs.match_by(_tool, _tool)
     return pairs
 
 
-def likeness(call: Json, terms: Terms | None = None) -> bytes:
+def likeness(call: Json, reading: Callable[[Json], Json] | None = None) -> bytes:
     """A step's tool and arguments, less what is ignored, to sort and look up by."""
-    return encode([call["tool"], _bare(call["args"], terms)])
+    return encode([call["tool"], _bare(call["args"], reading)])
 
 
-def _likenesses(call: Json, terms: Terms) -> Iterator[bytes]:
-    if terms.bound:
-        yield likeness(call, terms)
-    yield likeness(call)
+def _tool(call: Json) -> list[object]:
+    return [call["tool"]]
 
 
-def _bare(data: Json, terms: Terms | None) -> Json:
+def _bare(data: Json, reading: Callable[[Json], Json] | None) -> Json:
     if type(data) is int:
         return str(data)
     if isinstance(data, list):
-        return [_bare(item, terms) for item in data]
-    if terms and has_placeholder(data):
-        data = terms.filled(data)
-    if is_ignored(data):
+        return [_bare(item, reading) for item in data]
+    if is_ignored(data := reading(data) if reading else data):
         return None
     if is_scalar(data):
         return spelling(data)
-    fields = ((key, _bare(item, terms)) for key, item in data.items())
+    fields = ((key, _bare(item, reading)) for key, item in data.items())
     return {key: item for key, item in fields if item is not None}
 
 

@@ -172,6 +172,27 @@ class TestASecondRun:
         assert all(baseline.check(body).status == "held" for _ in range(20))
         assert baseline.check(lambda: body(crossed=True)).regressed
 
+    @pytest.mark.parametrize(
+        ("match", "ignore", "search"),
+        [
+            ("exact", ["nonce"], 0),
+            ("exact", ["nonce", "id"], 0),
+            ("effects", ["nonce", "id"], 0),
+            ("exact", ["nonce", "id", "of"], 1000),
+        ],
+    )
+    def test_a_long_shuffled_trace_pairs_up_with_little_search(
+        self, match, ignore, search, monkeypatch
+    ):
+        def body():
+            ids = [fresh() for _ in range(30)]
+            made = [write("make", {"id": id}, turn=1, n=n) for n, id in enumerate(ids)]
+            used = [write("use", turn=2, of=id, nonce=fresh()) for id in ids]
+            return trace(*chance.sample(made, 30), *chance.sample(used, 30))
+
+        monkeypatch.setattr("pytest_ratchet.baseline.pairing._ATTEMPTS", search)
+        locked(body, match=match, ignore=ignore)
+
     def test_an_id_is_followed_into_keys_values_and_later_runs(self):
         def body(wrong=False):
             id = uuid.UUID(fresh())
