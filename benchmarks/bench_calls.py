@@ -12,8 +12,8 @@ from pydantic import TypeAdapter
 from benchmarks.measure import Row, best_of, duration
 from pytest_ratchet import Harness, Tool
 
-CALLS = 400
-ROUNDS = 15
+CALLS = 500
+ROUNDS = 25
 ARGUMENTS = [{"city": f"city {n}", "days": n} for n in range(CALLS)]
 
 
