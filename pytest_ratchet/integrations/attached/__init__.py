@@ -1,0 +1,20 @@
+"""What the modules for agent frameworks share. Each of those has one function, ``attach``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pytest_ratchet.errors import RatchetError
+
+
+class MissingExtra(RatchetError, ImportError):
+    """A framework is not installed, or is older than its extra asks for."""
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around a framework's imports: if they fail, say what to install."""
+    try:
+        yield
+    except ImportError as error:
+        command = f'pip install "pytest-agent-ratchet[{name}]"'
+        raise MissingExtra(f"{error}. Install it with: {command}", name=error.name) from error

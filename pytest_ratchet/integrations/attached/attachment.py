@@ -1,0 +1,107 @@
+"""What ``attach`` was told, and the tools that follow from it."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import TypedDict
+
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness import Harness
+from pytest_ratchet.harness.arguments.problems import listed
+from pytest_ratchet.harness.events import logger
+from pytest_ratchet.harness.groups import AnyTool, Registry, Snapshot
+from pytest_ratchet.harness.tickets import checked_scopes
+from pytest_ratchet.harness.tools.model import names_of
+from pytest_ratchet.harness.tools.options import Options
+from pytest_ratchet.integrations.attached.offers import Offer, build
+
+
+class Settings(TypedDict, total=False):
+    """The keywords of every ``attach``."""
+
+    reads: Iterable[str]
+    """The names of the tools that have no side effect."""
+    options: Mapping[str, Options]
+    """For a tool's name, any options of ``@tool``."""
+    scopes: Iterable[str]
+    """The ticket of each run that the agent opens by itself."""
+    task: str | None
+    """The task of each run that the agent opens by itself."""
+
+
+class Attachment:
+    """One agent's harness and settings. It outlives the agent's runs, so tools are built once."""
+
+    def __init__(
+        self,
+        harness: Harness | None,
+        *,
+        reads: Iterable[str] = (),
+        options: Mapping[str, Options] | None = None,
+        scopes: Iterable[str] = (),
+        task: str | None = None,
+    ) -> None:
+        if not isinstance(harness, Harness | None):
+            raise RatchetError(f"attach() takes a Harness after the agent, not {harness!r}.")
+        self.harness = harness or Harness()
+        self.joins_any = harness is None
+        """With no harness named, an open run of any harness is joined."""
+        self.scopes, self.task = checked_scopes(scopes), task
+        self._options = dict(options or {})
+        for name, given in self._options.items():
+            self._check(name, given)
+        for name in names_of(reads):
+            given = self._options[name] = {"effect": "read", **self._options.get(name, {})}
+            if given["effect"] != "read":
+                raise RatchetError(f"{name} is in reads, and its options make it a write.")
+        self._seen: set[str] = set()
+        self._unseen = set(self._options)
+        self._tool = lru_cache(1024)(self._build)
+        self.tools = lru_cache(256)(self._admit)
+        """The tools for some offers, given those of the run's harness."""
+
+    def check_names(self, names: Iterable[str], *, complete: bool) -> None:
+        """Note the agent's tools. If it has no others, a setting that names none is an error."""
+        if self._unseen:
+            self._seen.update(names)
+            self._unseen = self._unseen - self._seen
+            if complete and self._unseen:
+                raise RatchetError(self._about_unseen())
+
+    def warn_of_names(self) -> None:
+        """Tell, once, of settings that have matched no tool, where tools come and go."""
+        if self._unseen:
+            words, self._unseen = self._about_unseen(), set()
+            warnings.warn(words, stacklevel=2)
+
+    def _about_unseen(self) -> str:
+        name = min(self._unseen)
+        if near := get_close_matches(name, self._seen, 1):
+            advice = f"Is it {near[0]}?"
+        else:
+            advice = f"There are: {listed(sorted(self._seen)) or 'none'}."
+        return f"attach() names {listed(sorted(self._unseen))}, and no tool is called so. {advice}"
+
+    def _check(self, name: str, given: Options) -> None:
+        if not isinstance(given, Mapping):
+            raise RatchetError(f'The options of {name} are a dict, such as {{"timeout": 5}}.')
+        if unknown := given.keys() - Options.__optional_keys__:
+            known = ", ".join(sorted(Options.__optional_keys__))
+            raise RatchetError(f"Tool {name}: {min(unknown)} is not an option. There are: {known}.")
+        fallback = build(Offer(name), None, given).fallback
+        if isinstance(fallback, str) and fallback not in self.harness.tools:
+            raise RatchetError(
+                f"Tool {name}: its fallback is a function or one of the harness's own tools, "
+                f"and {fallback} is neither."
+            )
+
+    def _build(self, offer: Offer, declared: AnyTool | None) -> AnyTool:
+        return build(offer, declared, self._options.get(offer.name, {}))
+
+    def _admit(self, offers: tuple[Offer, ...], declared: Snapshot) -> Snapshot:
+        tools = {offer.name: self._tool(offer, declared.tools.get(offer.name)) for offer in offers}
+        self.check_names(tools, complete=False)
+        registry = Registry(lambda event, **data: logger.warning("%s: %r", event, data["tool"]))
+        registry.add(*tools.values())
+        return registry.snapshot

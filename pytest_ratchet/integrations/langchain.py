@@ -1,0 +1,179 @@
+"""LangChain agents and LangGraph graphs under the harness."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, closing, contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar, Unpack
+from uuid import UUID
+
+from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness import Harness, current_call
+from pytest_ratchet.integrations.attached import extra
+from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
+from pytest_ratchet.integrations.attached.offers import Offer
+from pytest_ratchet.integrations.attached.seam import witness
+from pytest_ratchet.integrations.attached.values import last_user_message
+from pytest_ratchet.integrations.attached.visit import Asked, Visit, read
+
+with extra("langchain"):
+    from langchain_core.callbacks import BaseCallbackHandler
+    from langchain_core.messages import AIMessage, BaseMessage, ToolCall
+    from langchain_core.outputs import LLMResult
+    from langchain_core.tracers.context import register_configure_hook
+    from langgraph.prebuilt import ToolNode
+    from langgraph.pregel import Pregel
+    from langgraph.types import Command
+
+    from pytest_ratchet.integrations.attached.tool_node import offer_of, state_field, wrap
+
+G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
+_END = object()
+
+_listener: ContextVar["_Listener | None"] = ContextVar("listener", default=None)
+register_configure_hook(_listener, inheritable=True)
+
+
+def attach(graph: G, harness: Harness | None = None, **settings: Unpack[Settings]) -> G:
+    """Put an agent's tools under a harness and its runs into the baseline, and return the agent.
+
+    It is what ``create_agent`` returns, or any compiled graph whose tools run in a ``ToolNode``.
+    Its subgraphs are part of its runs. Attaching it again replaces the harness and the settings.
+    """
+    if not isinstance(graph, Pregel):
+        raise RatchetError(f"attach() takes a compiled graph, not {type(graph).__name__}.")
+    attachment, nodes = Attachment(harness, **settings), list(_tool_nodes(graph))
+    if not nodes:
+        raise RatchetError(
+            "This graph has no ToolNode, so none of its tool calls would reach the harness. "
+            "Run its tools in one, or lock its messages with ratchet.observe()."
+        )
+    by_name: dict[str, set[Offer]] = defaultdict(set)
+    for node in nodes:
+        wrap(node)
+        for name, tool in node.tools_by_name.items():
+            by_name[name].add(offer_of(tool))
+    # Middleware can bring tools of its own.
+    fixed = not any(node._wrap_tool_call or node._awrap_tool_call for node in nodes)
+    attachment.check_names(by_name, complete=fixed)
+    # A response does not say which node it is for, so a name with two schemas gets no repair.
+    offers = tuple(offer for found in by_name.values() if len(found) == 1 for offer in found)
+    graph.__class__ = _attached(getattr(graph, "_unattached", type(graph)), attachment, offers)
+    return graph
+
+
+def _tool_nodes(graph: Any) -> Iterator[ToolNode]:
+    for node in getattr(graph, "nodes", {}).values():
+        runnable = node.bound
+        while inner := getattr(runnable, "runnable", None) or getattr(runnable, "bound", None):
+            runnable = inner  # with_fallbacks(), with_retry() or with_config()
+        if isinstance(runnable, ToolNode):
+            yield runnable
+        for subgraph in node.subgraphs:
+            yield from _tool_nodes(subgraph)
+
+
+def _attached(base: Any, attachment: Attachment, offers: tuple[Offer, ...]) -> Any:
+    """A class, since ``with_config`` copies a graph's class and not what was set on the graph."""
+
+    def stream(graph: Any, input: Any, *args: Any, **options: Any) -> Iterator[Any]:
+        listener = _Listener(attachment, offers, input)
+        with listener.visit, closing(base.stream(graph, input, *args, **options)) as chunks:
+            while True:
+                with listener.current():
+                    if (chunk := next(chunks, _END)) is _END:
+                        return listener.finish()
+                yield chunk
+
+    async def astream(graph: Any, input: Any, *args: Any, **options: Any) -> AsyncIterator[Any]:
+        listener = _Listener(attachment, offers, input)
+        async with listener.visit, aclosing(base.astream(graph, input, *args, **options)) as chunks:
+            while True:
+                with listener.current():
+                    if (chunk := await anext(chunks, _END)) is _END:
+                        listener.finish()
+                        return
+                yield chunk
+
+    # Every way to run a graph goes through one of the two.
+    return type(base.__name__, (base,), {"stream": stream, "astream": astream, "_unattached": base})
+
+
+class _Listener(BaseCallbackHandler):
+    """Hears every model that a run calls, and the graph's last state, with no node added."""
+
+    run_inline = raise_error = True
+    ignore_agent = ignore_retriever = ignore_custom_event = True
+
+    def __init__(self, attachment: Attachment, offers: tuple[Offer, ...], input: Any) -> None:
+        said = None if isinstance(input, Command) else state_field(input, "messages") or input
+        self.visit = Visit(attachment, last_user_message([said] if _is_message(said) else said))
+        self._offers = offers
+        self._graph_run: UUID | None = None
+        self._state: Any = None
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        token = _listener.set(self)
+        try:
+            with self.visit.current():
+                yield
+        finally:
+            _listener.reset(token)
+
+    def finish(self) -> None:
+        state = self._state
+        messages = state_field(state, "messages")
+        if (output := state_field(state, "structured_response")) is None:
+            last = messages[-1] if isinstance(messages, list) and messages else None
+            self.visit.paused |= bool(getattr(last, "tool_calls", None))
+            output = str(last.text) if isinstance(last, BaseMessage) else state
+        self.visit.finish(output)
+
+    def on_chain_start(self, *chain: Any, run_id: UUID, **details: Any) -> None:
+        if self._graph_run is None:
+            self._graph_run = run_id
+            self._tools = self.visit.offer(self._offers)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
+        if run_id == self._graph_run:
+            self._state = outputs
+
+    def on_llm_end(self, response: LLMResult, **details: Any) -> None:
+        if _listener.get() is self:  # else an attached graph inside this one hears it
+            for choices in filter(None, response.generations):
+                if isinstance(message := getattr(choices[0], "message", None), AIMessage):
+                    self._hear(message)
+
+    def _hear(self, message: AIMessage) -> None:
+        visit, tools = self.visit, self._tools
+        for block in message.content_blocks if isinstance(message.content, list) else ():
+            if block["type"] == "server_tool_call":
+                witness(
+                    visit, Offer(block["name"]), Asked(block["name"], block["args"], block["id"])
+                )
+        # Another name may be that of a structured output. The tool node records it if it is not.
+        sent: list[Any] = [call for call in message.tool_calls if call["name"] in tools.tools]
+        sent += message.invalid_tool_calls
+        if current_call() is not visit.caller:  # a tool's own model, whose calls are its own
+            sent = []
+        heard = [read(tools, Asked(c["name"] or "", c["args"] or {}, c["id"])) for c in sent]
+        visit.hear(heard, message.usage_metadata["total_tokens"] if message.usage_metadata else 0)
+        for call, asked in zip(sent, heard, strict=True):
+            if call["type"] == "tool_call":
+                call["args"] = asked.arguments
+            elif asked.repairs:
+                message.invalid_tool_calls.remove(call)
+                repaired = ToolCall(name=asked.name, args=asked.arguments, id=asked.call_id)
+                message.tool_calls.append({**repaired, "type": "tool_call"})
+            else:
+                visit.refuse(asked, "The arguments could not be read.")
+
+
+def _is_message(value: Any) -> bool:
+    is_pair = isinstance(value, tuple) and len(value) == 2 and value[0] in ("user", "human")
+    return (
+        is_pair
+        or isinstance(value, BaseMessage)
+        or (isinstance(value, Mapping) and "role" in value)
+    )
