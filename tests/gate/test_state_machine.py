@@ -313,7 +313,7 @@ def test_a_story_with_every_kind_of_step(request):
         (True, machine.switch_branch),
         (True, machine.add, 4),
         (True, machine.catch_up, "rebase"),
-        (False, machine.delete, 0, "deleted"),
+        (False, machine.delete, 1, "deleted"),
         (True, machine.land, "--no-ff"),
         (False, machine.revert, 0),
         (True, machine.accept_against_the_base),
