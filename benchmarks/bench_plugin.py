@@ -34,7 +34,11 @@ TESTS = {
     ),
 }
 PLUGINS = {"plain": [], "syrupy": ["-p", "syrupy"], "ratchet": ["-p", "ratchet"]}
-FIRST_RUN = {"plain": [], "syrupy": ["--snapshot-update"], "ratchet": ["--ratchet-update"]}
+FIRST_RUN = {
+    "plain": [],
+    "syrupy": ["--snapshot-update"],
+    "ratchet": ["--ratchet-update", "--ratchet-once"],
+}
 
 
 class Cost(NamedTuple):
@@ -99,7 +103,7 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
 def unmarked(root: Path) -> Row:
     folder = write_suite(root / "unmarked", "plain", 10)
     without, ours = least(
-        15, {"without": (folder, []), "with": (folder, PLUGINS["ratchet"])}
+        9, {"without": (folder, []), "with": (folder, PLUGINS["ratchet"])}
     ).values()
     return Row(
         "Start and run 10 unmarked tests",

@@ -85,29 +85,34 @@ class Executions:
 
         False means that the test has failed in a way that pytest reports without an exception here.
         """
-        item, judging = self._item, True
+        item = self._item
         while True:
-            if not judging:
-                item.stash[RECORDING].passed = reruns.outcome(item, error)[0].passed
-                return True
             seen = self._observe(error)
             if self.failure and self._is_decisive:
                 if self._subtest:
                     return False
                 raise self.failure.error
+            if seen is not None and item.stash[RECORDING].encore:
+                error = self._run_again()
+                if self.teardown_error:
+                    return False
+                item.stash[RECORDING].passed = reruns.outcome(item, error)[0].passed
             try:
                 check.add(seen)
             except RatchetError as problem:
                 self.problem = problem
-            judging = check.wants_run and not self.problem
-            if not (judging or (seen is not None and item.stash[RECORDING].encore)):
+            if self.problem or not check.wants_run:
                 return True
-            self.teardown_error = reruns.tear_down(item)
-            with reruns.reseeded(item.config, self._count):
-                reruns.set_up(item)
-                if self.teardown_error:
-                    return False
-                error = reruns.run_body(item)
+            error = self._run_again()
+            if self.teardown_error:
+                return False
+
+    def _run_again(self) -> BaseException | None:
+        __tracebackhide__ = True
+        self.teardown_error = reruns.tear_down(self._item)
+        with reruns.reseeded(self._item.config, self._count):
+            reruns.set_up(self._item)
+            return None if self.teardown_error else reruns.run_body(self._item)
 
     @property
     def _is_decisive(self) -> bool:

@@ -72,9 +72,10 @@ class Recording(capture.Capture):
         self.objects: dict[str, object] = {}
         self.metrics: dict[str, tuple[float, str]] = {}
         self.passed: bool | None = None
-        """Whether the execution passed by itself, whatever the verdict. None until that is known."""
+        """Whether the execution passed by itself, whatever the verdict. None until known."""
         self.encore = False
-        """If it passes, another execution has to follow, although no check may want one."""
+        """If it passes, another execution follows before it is judged, to fill ``fresh``."""
+        self.fresh: set[str] = set()
         self._started, self._ticks = _CLOCKS[0](), _CLOCKS[1]()
         self._outer: capture.Capture | None = None
 
@@ -110,6 +111,7 @@ class Recording(capture.Capture):
             ended=self._started + _CLOCKS[1]() - self._ticks,
             temp=self._temp(),
             objects=self.objects,
+            fresh=self.fresh,
         )
 
 

@@ -47,10 +47,10 @@ ASYNC = {
 IDS = ["a/b", "../..", "a::b", "x[0]", "one\ntwo", "北京", "Case", "case", "n" * 300, "it's $HOME"]
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestDeprecationWarning")
 @pytest.mark.parametrize("plugin", ASYNC)
 def test_async_tests_lock_hold_and_regress(project, plugin):
     project.write(FILE, TOOLS, CALL, ASYNC[plugin])
+    project.write("pytest.ini", "[pytest]\nasyncio_default_fixture_loop_scope = function")
     flags = ["-p", plugin] if plugin != "unittest" else []
     count = project.pytest(*flags, "--ratchet-update").expect(0).counts["passed"]
     project.pytest(*flags).expect(0, f"{count} held")
