@@ -43,8 +43,8 @@ def facts_of(seen: Observation, settings: Settings) -> Facts:
         for name, value in seen.values.items()
     }
     metrics = {clean.name(name): metric for name, metric in seen.metrics.items()}
-    if settings.ignore and not exact:
-        runs = with_origins(runs)
+    if (settings.ignore or seen.fresh) and not exact:
+        runs = with_origins(runs, seen.fresh)
     return Facts(runs, values, metrics, clean.memory(seen.memory) if exact else [])
 
 

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -31,6 +31,8 @@ class Observation(NamedTuple):
     """The folders that hold tests' temporary folders."""
     objects: Mapping[str, Any] = _NOTHING
     """The objects that ``values`` were made from, for masks that go by type."""
+    fresh: Collection[str] = ()
+    """The ids that the test's cassette knows to be new in every run."""
 
 
 def metric(value: Any, better: str) -> tuple[float, str]:

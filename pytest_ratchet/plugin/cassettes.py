@@ -50,7 +50,7 @@ class Cassettes:
         try:
             from pytest_ratchet.plugin.takes import Takes
         except ModuleNotFoundError as error:
-            if error.name != "vcr":
+            if str(error.name).partition(".")[0] != "vcr":
                 raise
             text = "cassette=True needs vcrpy: pip install 'pytest-agent-ratchet[record]'"
             raise pytest.fail.Exception(text, pytrace=False) from None
@@ -63,7 +63,7 @@ class Cassettes:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
-        """What a wider fixture asks goes in the cassette of each test that may be first to use it."""
+        """What a wider fixture asks goes in every cassette whose test may be its first user."""
         __tracebackhide__ = True
         recorder = self._takes and self._takes.recorder
         if not recorder or fixturedef.scope == "function":

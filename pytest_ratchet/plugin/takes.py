@@ -26,8 +26,9 @@ class Takes:
         self.item, self._started, self._place = item, started, place_of(item)
         self._path = self._place.folder / "cassettes" / self._place.baseline.name
         self._name = printable(from_cwd(item.config, str(self._path)))
-        self._fresh: Cassette | None = None
-        self._unsaved = False
+        self._new: Cassette | None = None
+        self._first: Recording | None = None
+        """The execution that was recorded, until its second run starts."""
         self.recorder: Recorder | None = None
         """While it records."""
 
@@ -41,7 +42,7 @@ class Takes:
             return capture.observation()._replace(started=self._started)
 
         test = Circumstances(capture.settings.ignore, observe)
-        if self.item.config.option.ratchet_record and self._fresh is None:
+        if self.item.config.option.ratchet_record and self._new is None:
             self._record(capture, test, earlier)
             return None
         return self._replay(capture, test)
@@ -54,40 +55,46 @@ class Takes:
         def end() -> None:
             self.recorder = None
             if capture.passed and recorder.is_whole:
-                self._fresh, self._unsaved = recorder.cassette(), capture.encore
-                if not capture.encore:
-                    file.write(self._path, self._fresh)
+                self._new = recorder.cassette()
+                if capture.encore:
+                    self._first = capture
+                else:
+                    file.write(self._path, self._new)
 
         capture.cleanup.callback(end)
         capture.cleanup.enter_context(switch_to(recorder))
 
     def _replay(self, capture: Recording, test: Circumstances) -> Cassette:
-        second_run, self._unsaved, misses = self._unsaved, False, list[str]()
+        first, self._first = self._first, None
+        miss = ""
         try:
-            stored, unusable = self._fresh or file.read(self._path), ""
+            stored, unusable = self._new or file.read(self._path), ""
         except RatchetError as error:
             stored, unusable = None, f"{error}."
         cassette = stored or Cassette([], [])
 
         def refuse(problem: str) -> NoReturn:
             __tracebackhide__ = True
-            problem = problem if stored else unusable or "does not exist yet."
-            if not misses:  # any others follow from the first
-                command = pytest_command(self.item.config, self._place.test, "--ratchet-record")
-                advice = "To call the model and record it, which leaves the baseline as it is:"
-                misses.append(problem)
-                misses.append(f"The cassette {self._name} {problem}\n\n{advice}\n  {command}")
-                capture.violations.append(misses[1])
+            nonlocal miss
+            if not miss:  # any others follow from the first
+                miss = problem if stored else unusable or "does not exist yet."
+                capture.violations.append(self._failure(miss))
             # No SDK retries this, and no `except Exception` swallows it.
-            pytest.fail(misses[1], pytrace=False)
+            pytest.fail(self._failure(miss), pytrace=False)
 
         def end() -> None:
-            if second_run and capture.passed is not None:
+            if first and capture.passed is not None:
                 file.write(self._path, cassette)
-                if misses:
-                    text = f"In a second run, the new cassette {self._name} {misses[0]}"
+                if miss:
+                    text = f"In a second run, the new cassette {self._name} {miss}"
                     self.item.warn(pytest.PytestWarning(text))
 
         capture.cleanup.callback(end)
-        capture.cleanup.enter_context(switch_to(Player(cassette, test, refuse, learn=second_run)))
+        player = Player(cassette, test, refuse, fresh=(first or capture).fresh, learn=bool(first))
+        capture.cleanup.enter_context(switch_to(player))
         return cassette
+
+    def _failure(self, problem: str) -> str:
+        command = pytest_command(self.item.config, self._place.test, "--ratchet-record")
+        advice = "To call the model and record it, which leaves the baseline as it is:"
+        return f"The cassette {self._name} {problem}\n\n{advice}\n  {command}"

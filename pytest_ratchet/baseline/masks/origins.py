@@ -1,7 +1,7 @@
 """Ignored ids under ``match="effects"``, where the results that they come from are not locked."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from pytest_ratchet.baseline.masks.placeholders import (
     WORD,
@@ -13,14 +13,14 @@ from pytest_ratchet.baseline.masks.placeholders import (
     substituted,
 )
 from pytest_ratchet.baseline.runs import Call, Run
-from pytest_ratchet.trace.canonical import Json, encode
+from pytest_ratchet.trace.canonical import Json, encode, tag_of
 
 
-def with_origins(runs: Mapping[str, Run]) -> dict[str, Run]:
-    """The runs, with each ignored id that a step passes on named after the step that gave it."""
+def with_origins(runs: Mapping[str, Run], fresh: Collection[str]) -> dict[str, Run]:
+    """The runs, with each ignored or *fresh* id in an argument named after the step that gave it."""
     origins: dict[str, str] = {}
     for run in runs.values():
-        origins = _origins(run) | origins
+        origins = _origins(run, fresh) | origins
 
     def renamed(call: Call) -> Call:
         args = map_scalars(call.shown["args"], lambda item: substituted(item, origins))
@@ -32,13 +32,13 @@ def with_origins(runs: Mapping[str, Run]) -> dict[str, Run]:
     }
 
 
-def _origins(run: Run) -> dict[str, str]:
+def _origins(run: Run, fresh: Collection[str]) -> dict[str, str]:
     first: dict[str, tuple[Call, str]] = {}
     sent: set[str] = set()
     for call in run.calls():
         sent.update(WORD.findall(spelling(call.shown["args"])))
-        for key, text in _ignored_in(call.shown.get("result"), "result"):
-            if is_distinctive(text) and text not in sent:  # an echo is no origin
+        for key, text in _ignored_in(call.shown.get("result"), "result", fresh):
+            if (is_distinctive(text) or text in fresh) and text not in sent:  # an echo is no origin
                 first.setdefault(text, (call, key))
 
     def rank(call: Call) -> bytes:
@@ -56,12 +56,16 @@ def _origins(run: Run) -> dict[str, str]:
     }
 
 
-def _ignored_in(data: Json, key: str) -> Iterator[tuple[str, str]]:
+def _ignored_in(data: Json, key: str, fresh: Collection[str]) -> Iterator[tuple[str, str]]:
     if isinstance(data, Ignored):
         yield key, spelling(data)
     elif isinstance(data, dict):
         for name in sorted(data):
-            yield from _ignored_in(data[name], name)
+            yield from _ignored_in(data[name], key if tag_of(data) else name, fresh)
     elif isinstance(data, list):
         for index, item in enumerate(data):
-            yield from _ignored_in(item, f"{key}.{index}")
+            yield from _ignored_in(item, f"{key}.{index}", fresh)
+    elif fresh:
+        words = dict.fromkeys([spelling(data), *WORD.findall(spelling(data))])
+        for count, word in enumerate(filter(fresh.__contains__, words), 1):
+            yield key if count == 1 else f"{key}.{count}", word

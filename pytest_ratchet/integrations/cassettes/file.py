@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, NotRequired
 
@@ -87,17 +88,14 @@ def read(path: Path) -> Cassette | None:
     raise RatchetError(printable(problem))
 
 
-def write(path: Path, cassette: Cassette) -> bool:
-    """Write a cassette whole or not at all, unless the file says the same. True if it changed."""
-    try:
+def write(path: Path, cassette: Cassette) -> None:
+    """Write a cassette whole or not at all, unless the file says the same already."""
+    with suppress(RatchetError):
         old = read(path) or Cassette([], [])
         if _by_request(old) == _by_request(cassette) and old.variables == cassette.variables:
-            return False
-    except RatchetError:
-        pass
+            return
     data = {"format": FORMAT, "variables": cassette.variables, "exchanges": cassette.exchanges}
     write_bytes(path, f"{_laid_out(data)}\n".encode(errors="backslashreplace"))
-    return True
 
 
 def _by_request(cassette: Cassette) -> list[Json]:

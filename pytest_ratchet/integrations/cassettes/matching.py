@@ -3,10 +3,10 @@
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from pytest_ratchet.baseline.masks.placeholders import TIME, WORD, common_start
+from pytest_ratchet.baseline.masks.placeholders import TIME, common_start
 from pytest_ratchet.integrations.cassettes.placeholders import (
     JSON_TEXT,
     NUMBER,
@@ -20,8 +20,8 @@ from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import printable
 
 _ONE_VALUE = re.compile(rf"\S*|{TIME}")
-_WORDS = re.compile(f"({PLACEHOLDER.pattern[1:-1]}|{WORD.pattern[1:-1]})")
-_ABSENT = object()
+ABSENT = object()
+"""On one side of a difference: only the other has this field or item."""
 _LINES, _WIDTH = 40, 200
 
 
@@ -51,18 +51,18 @@ class Comparison:
                 others = (other for other in added if self._fits(key, other))
                 fellow = key if key in new and self._fits(key, key) else next(others, None)
                 added = [other for other in added if other != fellow]
-                yield from self._compare(item, new.get(fellow, _ABSENT), (*path, key))
-            yield from (Difference((*path, key), _ABSENT, new[key]) for key in added)
+                yield from self._compare(item, new.get(fellow, ABSENT), (*path, key))
+            yield from (Difference((*path, key), ABSENT, new[key]) for key in added)
         elif isinstance(old, list) and isinstance(new, list):
             yield from self._items(old, new, path)
-        elif old is _ABSENT or new is _ABSENT or not self._fits(old, new):
+        elif old is ABSENT or new is ABSENT or not self._fits(old, new):
             yield Difference(path, old, new)
 
     def _items(self, old: Json, new: Json, path: tuple[str | int, ...]) -> Iterator[Difference]:
         if len(old) != len(new):  # one added tool is one difference, wherever it is
             at = min(len(old), len(new)) - common_start(old[::-1], new[::-1])
             size = max(len(old), len(new))
-            old, new = (s[:at] + [_ABSENT] * (size - len(s)) + s[at:] for s in (old, new))
+            old, new = (s[:at] + [ABSENT] * (size - len(s)) + s[at:] for s in (old, new))
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from self._compare(*pair, (*path, index))
 
@@ -79,29 +79,6 @@ class Comparison:
                 self.values |= {name: filled(gap, self._own) for name, gap in found.items()}
                 return True
         return _placed(new, old) is not None
-
-
-def loosened(difference: Difference, name: Callable[[str], str]) -> Json | None:
-    """The recorded value with a placeholder from *name* for each id that is another one now.
-
-    None if they differ in more than ids.
-    """
-    _, old, new = difference
-    if {type(old), type(new)} <= {int, float}:
-        return {NUMBER: name(spelled(old))}
-    if not (isinstance(old, str) and isinstance(new, str)):
-        return None
-    ours, theirs = _WORDS.split(old), _WORDS.split(new)
-    if ours[::2] != theirs[::2]:  # as with base64, which is not always one word
-        ours, theirs = (re.split(r"""([^\s"',;]+)""", text) for text in (old, new))
-    if ours[::2] != theirs[::2]:
-        return None
-    for index, (a, b) in enumerate(zip(ours, theirs, strict=True)):
-        if a != b and _placed(a, b) is None:
-            if len(a) < 6 and not any(map(str.isdecimal, a + b)):
-                return None
-            ours[index] = name(a)
-    return "".join(ours)
 
 
 def described(differences: list[Difference]) -> str:
@@ -147,7 +124,7 @@ def _diff(old: Json, new: Json) -> list[str]:
 
 
 def _lines(data: Json, *, quoted: bool) -> list[str]:
-    if data is _ABSENT:
+    if data is ABSENT:
         return []
     if isinstance(data, str) and not quoted:
         return data.split("\n")

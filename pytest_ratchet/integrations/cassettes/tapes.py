@@ -15,7 +15,7 @@ from pytest_ratchet.integrations.cassettes import wire
 from pytest_ratchet.integrations.cassettes.file import Cassette
 from pytest_ratchet.integrations.cassettes.masking import Masking
 from pytest_ratchet.integrations.cassettes.matching import Comparison, described
-from pytest_ratchet.integrations.cassettes.placeholders import Values, filled
+from pytest_ratchet.integrations.cassettes.placeholders import Values, can_be_followed, filled
 from pytest_ratchet.integrations.cassettes.varying import Varying
 from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.secrets import Redactor
@@ -120,7 +120,8 @@ class Recorder:
 class Player:
     """Answers requests from a cassette, and gives one that it cannot answer to *refuse*.
 
-    With *learn*, it is the second run of a recording: ids that differ become placeholders.
+    It adds to *fresh* the ids that vary from run to run. With *learn*, it is the second run of a
+    recording, in which it finds out which those are, and puts placeholders into the cassette.
     """
 
     def __init__(
@@ -129,10 +130,12 @@ class Player:
         test: Circumstances,
         refuse: Callable[[str], NoReturn],
         *,
+        fresh: set[str],
         learn: bool = False,
     ) -> None:
         self._exchanges, self._test, self._refuse = cassette.exchanges, test, refuse
-        self._varying = Varying(cassette.exchanges) if learn else None
+        self._fresh = fresh
+        self._varying = Varying(cassette.exchanges, fresh) if learn else None
         self._left = list(range(len(cassette.exchanges)))
         self._values: Values = {}
         self._lock = threading.Lock()
@@ -159,6 +162,8 @@ class Player:
             if next(comparison.differences, None) is None:
                 self._left.remove(index)
                 self._values |= comparison.values
+                varying = (v for name, v in comparison.values.items() if name.startswith("<varies"))
+                self._fresh.update(filter(can_be_followed, varying))
                 return filled(self._exchanges[index]["response"], self._values)
         return None
 

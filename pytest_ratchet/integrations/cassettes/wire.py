@@ -110,7 +110,7 @@ def _decompressed(body: bytes, encoding: str | None) -> bytes:
     if "content-encoding" not in decoded["headers"]:
         return bytes(decoded["body"]["string"])
     # vcrpy lacks zstd, which httpx asks for wherever it can read it.
-    if httpx := sys.modules.get("httpx2") or sys.modules.get("httpx"):
+    for httpx in filter(None, map(sys.modules.get, ("httpx", "httpx2"))):
         with suppress(httpx.DecodingError):
             answer = httpx.Response(200, headers={"content-encoding": encoding}, content=body)
             if answer.content != body:
