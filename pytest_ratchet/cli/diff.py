@@ -1,7 +1,6 @@
 """``ratchet diff``: the verdict on two trace files, with no test written."""
 
 import argparse
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -9,10 +8,9 @@ from collections.abc import Iterator
 from pytest_ratchet.baseline import Change, Verdict, compare
 from pytest_ratchet.baseline.model import WORST_FIRST
 from pytest_ratchet.baseline.traces import named
-from pytest_ratchet.cli._output import add_json_option, print_json, progress
-from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.cli._output import add_json_option, print_json
+from pytest_ratchet.cli._traces import add_failed_option, traces_in
 from pytest_ratchet.trace.model import Trace
-from pytest_ratchet.trace.readers import iter_traces
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
 
@@ -34,24 +32,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TOOLS",
         help="the tools that have no side effect, with commas between; the rest are writes",
     )
-    parser.add_argument("--failed", metavar="REGEX", help="results that start so are failed calls")
+    add_failed_option(parser)
     parser.add_argument(
         "--ignore", action="append", default=[], metavar="GLOB", help="a mask, such as '**.id'"
     )
     parser.add_argument("--slack", type=float, help="the share by which a budget may be passed")
+    parser.add_argument(
+        "--partial", action="store_true", help="accept spans that lack arguments or whole steps"
+    )
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     """Print each run's verdict. Exit with 1 if any has regressed."""
-    verdicts = dict(_verdicts(args))
+    gaps: set[str] = set()
+    verdicts = dict(_verdicts(args, gaps))
     whole = Verdict(tuple(change for verdict in verdicts.values() for change in verdict.changes))
     if args.json:
         runs = [
             {"run": name, "verdict": v.status, "changes": [c._asdict() for c in v.changes]}
             for name, v in verdicts.items()
         ]
-        print_json({"verdict": whole.status, "runs": runs})
+        print_json({"verdict": whole.status, "runs": runs, "not_compared": sorted(gaps)})
     else:
         for status in WORST_FIRST:
             for name, verdict in verdicts.items():
@@ -59,14 +61,16 @@ def run(args: argparse.Namespace) -> int:
                     print(f"run {name}: {verdict}")
         for mask in whole.ignore:
             print(f"If that value is meant to vary, add --ignore {printable(shlex.quote(mask))}")
+        if gaps:
+            print(f"not compared: {', '.join(sorted(gaps))}")
         counts = Counter(verdict.status for verdict in verdicts.values())
         print(", ".join(f"{counts[s]} {s}" for s in (*WORST_FIRST, "held") if counts[s]))
     return int(whole.regressed)
 
 
-def _verdicts(args: argparse.Namespace) -> Iterator[tuple[str, Verdict]]:
-    old = dict(_runs(args.old, args))
-    for name, trace in _runs(args.new, args):
+def _verdicts(args: argparse.Namespace, gaps: set[str]) -> Iterator[tuple[str, Verdict]]:
+    old = dict(_runs(args.old, args, gaps))
+    for name, trace in _runs(args.new, args, gaps):
         if name in old:
             options = {"ignore": args.ignore, "slack": args.slack}
             yield name, compare(old.pop(name), trace, args.match, **options)
@@ -76,11 +80,14 @@ def _verdicts(args: argparse.Namespace) -> Iterator[tuple[str, Verdict]]:
         yield name, Verdict((Change("regressed", "writes", "only the old file has it"),))
 
 
-def _runs(path: str, args: argparse.Namespace) -> Iterator[tuple[str, Trace]]:
-    try:
-        failure = re.compile(args.failed) if args.failed else None
-    except re.error as error:
-        raise RatchetError(f"--failed is not a regular expression: {error}") from None
-    traces = iter_traces(path, args.reads, failure and (lambda text: bool(failure.match(text))))
+def _runs(path: str, args: argparse.Namespace, gaps: set[str]) -> Iterator[tuple[str, Trace]]:
+    traces = traces_in(path, args.failed, args.reads)
     redactor = Redactor()
-    return named(progress(traces, "runs"), lambda task: printable(redactor.text(task)))
+    for name, trace in named(traces, lambda task: printable(redactor.text(task))):
+        if trace.gaps and not args.partial:
+            raise RatchetError(
+                f"{printable(path)} leaves out {', '.join(trace.gaps)} (run {name}), so a "
+                "regression could go unseen. Export whole runs with content, or add --partial."
+            )
+        gaps.update(trace.gaps)
+        yield name, trace
