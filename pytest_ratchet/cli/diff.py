@@ -10,6 +10,7 @@ from pytest_ratchet.baseline.model import WORST_FIRST
 from pytest_ratchet.baseline.traces import named
 from pytest_ratchet.cli._output import add_json_option, print_json
 from pytest_ratchet.cli._traces import add_failed_option, traces_in
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.model import Trace
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
