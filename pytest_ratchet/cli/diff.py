@@ -12,6 +12,7 @@ from pytest_ratchet.cli._output import add_json_option, print_json
 from pytest_ratchet.cli._traces import add_failed_option, traces_in
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.model import Trace
+from pytest_ratchet.trace.readers.own import SpanTrace
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
 
@@ -85,10 +86,11 @@ def _runs(path: str, args: argparse.Namespace, gaps: set[str]) -> Iterator[tuple
     traces = traces_in(path, args.failed, args.reads)
     redactor = Redactor()
     for name, trace in named(traces, lambda task: printable(redactor.text(task))):
-        if trace.gaps and not args.partial:
+        missing = trace.gaps if isinstance(trace, SpanTrace) else ()
+        if missing and not args.partial:
             raise RatchetError(
-                f"{printable(path)} leaves out {', '.join(trace.gaps)} (run {name}), so a "
+                f"{printable(path)} leaves out {', '.join(missing)} (run {name}), so a "
                 "regression could go unseen. Export whole runs with content, or add --partial."
             )
-        gaps.update(trace.gaps)
+        gaps.update(missing)
         yield name, trace

@@ -115,8 +115,8 @@ class Parallel:
     def block(self) -> list[Any]:
         pool = ThreadPoolExecutor(_MOST_THREADS, "ratchet-call")
         try:
-            for index, wait in self._start():
-                pool.submit(contextvars.copy_context().run, partial(self._finish, index, wait))
+            for context, index, wait in self._start():
+                pool.submit(context.run, partial(self._finish, index, wait))
             pool.shutdown()
         finally:
             pool.shutdown(cancel_futures=True)
@@ -128,17 +128,18 @@ class Parallel:
 
         try:
             async with anyio.create_task_group() as group:
-                for started in self._start():
-                    group.start_soon(self._afinish, *started)
+                for context, index, wait in self._start():
+                    context.run(partial(group.start_soon, self._afinish, index, wait))
         finally:
             self._close()
         return self._outcome()
 
-    def _start(self) -> list[tuple[int, Wait]]:
+    def _start(self) -> list[tuple[contextvars.Context, int, Wait]]:
         started = []
         for index, life in enumerate(self._lives):
+            context = contextvars.copy_context()  # what a sink sets must not reach a sibling
             try:
-                started.append((index, next(life)))
+                started.append((context, index, context.run(life.__next__)))
             except StopIteration as end:
                 self._results[index] = end.value
             except Exception as error:

@@ -1,10 +1,12 @@
-"""OTLP JSON: the spans of one trace id are one trace."""
+"""OTLP JSON: each of our own runs is a trace, and so are the other spans of a trace id."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from pytest_ratchet.trace.model import Step, Trace, Usage
+from pytest_ratchet.trace.model import Category, Step, StepError, Trace, Usage
+from pytest_ratchet.trace.readers.own import NO_CONTENT, OPENING, Opening, SpanTrace
 from pytest_ratchet.trace.readers.spans import Span, read_span
 from pytest_ratchet.trace.transcript import Call, Reading, Result, Said
 
@@ -29,10 +31,19 @@ class Otlp:
         return ()
 
     def finish(self) -> Iterator[Trace]:
+        found: list[tuple[int, Trace]] = []
+        openings: defaultdict[str, list[Span]] = defaultdict(list)
         for by_id in self._traces.values():
-            spans = sorted((s for s in by_id.values() if s.is_agent), key=lambda s: s.start)
+            for span in by_id.values():
+                if span.own:
+                    openings[span.own[OPENING]].append(span)
+            spans = sorted(_foreign(by_id), key=lambda span: span.start)
             if any(span.tool or span.heard or span.said for span in spans):
-                yield self._trace(spans, by_id)
+                found.append((spans[0].start, self._trace(spans, by_id)))
+        for spans in openings.values():
+            start = min(span.start for span in spans)
+            found.append((start, Opening(span.own for span in spans).trace()))
+        return (trace for _, trace in sorted(found, key=lambda at: at[0]))
 
     def _trace(self, spans: list[Span], by_id: dict[str, Span]) -> Trace:
         # Layers of instrumentation report the same work: only the innermost model span counts,
@@ -45,11 +56,15 @@ class Otlp:
         answers = [
             item.text for span in models[-1:] for item in span.said if isinstance(item, Said)
         ]
-        return Trace(
-            tuple(step for _, step in sorted(self._steps(models, tools), key=lambda at: at[0])),
+        steps = tuple(step for _, step in sorted(self._steps(models, tools), key=lambda at: at[0]))
+        items = (item for span in spans for item in (*span.said, *(span.tool or ())))
+        has_content = any(isinstance(item, Call) and item.arguments is not None for item in items)
+        return SpanTrace(
+            steps,
             input=next(asked, None),
             output=answers[-1] if answers else None,
             usage=Usage(sum(span.tokens for span in spans if span.id not in counted)),
+            gaps=(NO_CONTENT,) if steps and not has_content else (),
         )
 
     def _steps(self, models: list[Span], tools: list[Span]) -> Iterator[tuple[int, Step]]:
@@ -72,11 +87,28 @@ class Otlp:
                     call = request[0] if call.arguments is None else call
                     break
             times = {"started": span.start / 1e9, "duration": (span.end - span.start) / 1e9}
-            yield span.start, self._reading.step(call, result, turn=turn, **times)
+            step = self._reading.step(call, result, turn=turn, **times)
+            yield span.start, _refused(step) if span.invalid else step
         results = {i.id: i for span in models for i in span.heard if isinstance(i, Result) and i.id}
         for unseen in requests.values():
             for call, turn, model in unseen:
-                yield model.end, self._reading.step(call, results.get(call.id or ""), turn=turn)
+                step = self._reading.step(call, results.get(call.id or ""), turn=turn)
+                is_unknown = model.offered and call.name not in model.offered and not call.hosted
+                yield model.end, _refused(step) if is_unknown else step
+
+
+def _refused(step: Step) -> Step:
+    error = StepError(Category.INVALID_PARAMS, step.message)
+    return replace(step, value=None, result=None, error=error)
+
+
+def _foreign(by_id: dict[str, Span]) -> Iterator[Span]:
+    """The spans of agents, less those that tell of work which our own spans have in full."""
+    ours = [span for span in by_id.values() if span.own]
+    told = {up.id for span in ours for up in (span, *_ancestors(span, by_id)) if up.is_agent}
+    for span in by_id.values():
+        if span.is_agent and not (told and told & {s.id for s in (span, *_ancestors(span, by_id))}):
+            yield span
 
 
 def _ancestors(span: Span, by_id: dict[str, Span]) -> Iterator[Span]:

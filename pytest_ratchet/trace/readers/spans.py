@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_ratchet.trace.messages import read_message
+from pytest_ratchet.trace.readers.own import OPENING
 from pytest_ratchet.trace.transcript import Call, Item, Result, parsed
 
-_CONVENTIONS = ("gen_ai.", "llm.", "openinference.", "ratchet.")
+_CONVENTIONS = ("gen_ai.", "llm.", "openinference.")
 _ARGUMENTS = (
     *("gen_ai.tool.call.arguments", "gen_ai.tool.args", "gcp.vertex.agent.tool_call_args"),
     *("tool_arguments", "input.value"),
@@ -38,7 +39,11 @@ class Span:
     said: list[Item]
     """What a model answered."""
     own: dict[str, Any]
-    """The ``ratchet.*`` attributes, which only this package's exporter writes."""
+    """All its attributes, if this package's exporter wrote it."""
+    offered: frozenset[str]
+    """The tools that a model was offered, if the span says."""
+    invalid: bool
+    """A framework refused the call's arguments."""
     is_agent: bool
 
 
@@ -55,11 +60,9 @@ def read_span(span: dict[str, Any]) -> Span:
         tool=_tool(span, attributes),
         heard=heard,
         said=said,
-        own={
-            key.removeprefix("ratchet."): value
-            for key, value in attributes.items()
-            if key.startswith("ratchet.")
-        },
+        own=attributes if OPENING in attributes else {},
+        offered=_offered(attributes),
+        invalid=attributes.get("pydantic_ai.tool.failure_stage") == "validation",
         is_agent=any(key.startswith(_CONVENTIONS) for key in attributes),
     )
 
@@ -89,6 +92,13 @@ def _tokens(attributes: dict[str, Any]) -> int:
     return sum(int(count or 0) for count in counts) or int(
         attributes.get("llm.token_count.total", 0)
     )
+
+
+def _offered(attributes: dict[str, Any]) -> frozenset[str]:
+    tools = parsed(attributes.get("gen_ai.tool.definitions"))
+    if not isinstance(tools, list):
+        return frozenset()
+    return frozenset(tool["name"] for tool in tools if isinstance(tool, dict) and "name" in tool)
 
 
 def _tool(span: dict[str, Any], attributes: dict[str, Any]) -> tuple[Call, Result] | None:
