@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from pytest_ratchet.constraints.past import FINISH
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness import pools
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
@@ -107,6 +108,7 @@ class Lifetime(Progress):
             test.shared.extend(self._setup.shared)
             test.runs.append(self._get_trace)
             self.opener = threading.get_ident()
+            pools.watch()
 
     def _open(self) -> None:
         history = self.journal.load() if self._named else None

@@ -30,9 +30,9 @@ class Overlap:
             self.parallel.add(turn)
         return turn
 
-    def was_declared(self, turn: int) -> bool:
-        """Whether this turn's calls were named beforehand."""
-        return self._declared is not None and self._declared[0] == turn
+    def expects(self, call_id: str | None) -> bool:
+        """Whether a call with this id was declared, and has not come yet."""
+        return self._declared is not None and self._declared[1][call_id or ""] > 0
 
     def join(self, call_id: str | None) -> int:
         """The turn of a new call."""

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness import turns, writes
+from pytest_ratchet.harness import pools, turns, writes
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.errors import ToolError
@@ -22,7 +22,7 @@ Request: TypeAlias = Sequence[Any]
 """``(name, arguments)`` or ``(name, arguments, call_id)``."""
 Body: TypeAlias = Callable[..., Any]
 
-# A test's tools answer at once, so a pool's calls would overlap, and share a turn, only by chance.
+# For threads that may take their work from a queue, where nobody sees it being handed out.
 _TIME_TO_OVERLAP = 0.01
 
 
@@ -45,10 +45,10 @@ class Run(Lifetime):
         *body* runs in place of the tool's function, for this call only.
         """
         __tracebackhide__ = True
-        call = Call(self, name, arguments, call_id, body)
-        if capture.current and self._may_have_siblings(call):
-            call.overlap.running.add(call)
-            time.sleep(_TIME_TO_OVERLAP)
+        if capture.current:
+            call = self._call_in_test(name, arguments, call_id, body)
+        else:
+            call = Call(self, name, arguments, call_id, body)
         rest = life(call, True)
         if wait := next(rest, None):  # most calls never wait, and so need no driver
             drive(rest, wait)
@@ -162,9 +162,23 @@ class Run(Lifetime):
         self.check_entered()
         self.ticket.narrow(self.less_dropped(scopes) if self.replaying else scopes)
 
-    def _may_have_siblings(self, call: Call) -> bool:
-        is_pooled = threading.get_ident() != self.opener and call.parent is None
-        return is_pooled and not call.overlap.was_declared(call.turn)
+    def _call_in_test(self, name: str, raw: Any, call_id: Any, body: Body | None) -> Call:
+        """A call whose turn does not depend on how threads happen to be scheduled."""
+        pools.end_batch()
+        run, caller = inside.get()
+        with self.lock:
+            self.check_entered()
+            is_placed = self.overlap.expects(call_id) or (caller is not None and run is self)
+            if is_placed or threading.get_ident() == self.opener:
+                return Call(self, name, raw, call_id, body)
+            turn = None
+            if work := pools.current_work():
+                self.overlap.parallel.add(turn := work.next_turn(self.overlap.numbers))
+            call = Call(self, name, raw, call_id, body, turn)
+        if not (work and work.pooled):
+            self.overlap.running.add(call)
+            time.sleep(_TIME_TO_OVERLAP)
+        return call
 
     def _refused(
         self, name: str, raw: Any, call_id: str | None, message: str, category: Category | str

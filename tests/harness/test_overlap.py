@@ -113,13 +113,3 @@ def test_an_exception_in_a_turn_cuts_off_no_other_call(many):
     with pytest.raises(ValueError), harness_of(broken, slow).run() as run:
         many(run, [("broken", {}), ("slow", {})])
     assert [step.ok for step in run.steps] == [False, True]
-
-
-def test_in_a_marked_test_a_pools_calls_are_given_time_to_overlap(monkeypatch):
-    monkeypatch.setattr(capture, "current", capture.Capture())
-    together = threading.Barrier(3, timeout=30)
-    monkeypatch.setattr("time.sleep", lambda seconds: together.wait())
-    with harness_of(scripted()).run() as run, ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda n: run.call("pay", {"amount": n}), range(3)))
-        run.call("pay", {"amount": 3})
-    assert turns(run) == [0, 0, 0, 1]

@@ -1,4 +1,5 @@
 import asyncio
+import types
 import unittest
 
 import pytest
@@ -22,11 +23,16 @@ def pay(run):
     return run.call("pay", {"amount": 1})
 
 
-def swallowing_framework(run):
+def catch_all(run):
     try:
         pay(run)
     except Exception as error:
         return str(error)
+
+
+swallowing_framework = types.FunctionType(
+    catch_all.__code__, {"__name__": "mcp.server", "pay": pay}
+)
 
 
 def wrapping_framework(run):
@@ -45,13 +51,20 @@ def test_a_swallowed_exception_stays_on_the_trace_and_in_the_journal(error):
     assert read_run(run.harness.store, "r").trace.violations == (violation,)
 
 
-def test_an_exception_that_gather_returns_is_swallowed():
+def test_a_failed_assertion_that_gather_returns_is_swallowed():
     async def main():
-        async with run_with(ValueError()) as run:
+        async with run_with(AssertionError()) as run:
             await asyncio.gather(run.acall("pay", {"amount": 1}), return_exceptions=True)
         return run.trace
 
-    assert asyncio.run(main()).violations == ("ValueError",)
+    assert asyncio.run(main()).violations == ("AssertionError",)
+
+
+@pytest.mark.parametrize("error", ERRORS)
+def test_the_users_own_code_may_catch_all_but_a_failed_assertion(error):
+    with run_with(error) as run:
+        catch_all(run)
+    assert bool(run.trace.violations) == isinstance(error, AssertionError)
 
 
 @pytest.mark.parametrize("error", ERRORS)
