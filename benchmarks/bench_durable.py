@@ -106,10 +106,10 @@ def per_step(rounds: int, runs: int, threads: int = 1, **agents: Agent) -> dict[
 
 
 def fill(store: Store, steps: int) -> None:
-    """Runs of 20 steps, straight into the journal."""
-    for _ in range(steps // STEPS):
+    """Runs of 200 steps, straight into the journal."""
+    for _ in range(steps // 200):
         (journal := Journal(store)).open()
-        for n in range(STEPS):
+        for n in range(200):
             journal.step(Step("read", {"n": n}, value(), effect="read"))
         journal.close(ended=True)
 
@@ -146,7 +146,7 @@ def beside_peers(
         "write floor": floor(folder, stack, "FULL"),
         "read floor": floor(folder, stack, "NORMAL"),
     }
-    took = per_step(7, 15, **agents, **peers, **floors)
+    took = per_step(20, 4, **agents, **peers, **floors)
     # The syncs were counted with strace. Closing a run adds one to its 20 steps.
     for name, syncs, goal in [("write", "1.06", "3x"), ("read", "0.06", "8x")]:
         yield Row(

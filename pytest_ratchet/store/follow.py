@@ -2,8 +2,10 @@
 
 from itertools import islice, takewhile
 
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.store.chain import CATALOG, RUN, Record
 from pytest_ratchet.store.core import Store
+from pytest_ratchet.trace.text import show
 
 _SPACE = "cursors"
 
@@ -18,7 +20,8 @@ class Follower:
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._name = store, name
-        cursor = store.get(_SPACE, name) or {"catalog": 0, "runs": {}}
+        self._stored = store.get(_SPACE, name)
+        cursor = self._stored or {"catalog": 0, "runs": {}}
         self._catalog: int = cursor["catalog"]
         self._runs: dict[str, int] = cursor["runs"]
 
@@ -50,4 +53,31 @@ class Follower:
 
     def commit(self) -> None:
         """Store the cursor, once all that :meth:`poll` has returned is dealt with."""
-        self._store.put(_SPACE, {self._name: {"catalog": self._catalog, "runs": self._runs}})
+        cursor = {"catalog": self._catalog, "runs": self._runs}
+        if cursor != self._stored:
+            self._store.put(_SPACE, {self._name: cursor})
+            self._stored = cursor
+
+
+class Awaited:
+    """The chains of the runs that some follower has yet to read to their end."""
+
+    def __init__(self, store: Store) -> None:
+        cursors = [cursor for _, cursor in store.scan(_SPACE)]
+        self._store, self._chains = store, {chain for c in cursors for chain in c["runs"]}
+        self._catalog: int | None = min((c["catalog"] for c in cursors), default=None)
+
+    def __contains__(self, chain: str) -> bool:
+        if self._catalog is not None:  # runs go on closing
+            for listing in self._store.records(CATALOG, after=self._catalog):
+                self._chains.add(self._store.data(listing)["chain"])
+                self._catalog = listing.seq
+        return chain in self._chains
+
+
+def forget(store: Store, name: str) -> None:
+    """Delete a follower's cursor."""
+    names = [known for known, _ in store.scan(_SPACE)]
+    if name not in names:
+        raise RatchetError(f"there is no cursor {show(name, 500)}, only {show(names, 2000)}")
+    store.put(_SPACE, {name: None})

@@ -9,6 +9,7 @@ from pytest_ratchet.store.appends import after, enlist, insert, last
 from pytest_ratchet.store.chain import CATALOG, RUN, Record
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.errors import Conflict
+from pytest_ratchet.store.follow import Awaited
 from pytest_ratchet.store.history import read_run
 from pytest_ratchet.store.tables import Tables
 
@@ -24,8 +25,12 @@ def prune_runs(store: Store, days: float) -> Iterator[str]:
     """Delete each run that ended over *days* ago with no write in doubt, and yield its id.
 
     One record stays in its place, so the id cannot be opened again and repeat its writes.
+    A run that a follower has yet to read is kept.
     """
+    awaited = Awaited(store)
     for head, status in _closed_before(store, days):
+        if head.chain in awaited:
+            continue
         run_id = head.chain.removeprefix(RUN)
         # Reading the run also checks it: pruning must not destroy the evidence of tampering.
         if status == "ended" and not read_run(store, run_id).doubts:

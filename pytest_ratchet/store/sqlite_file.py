@@ -64,7 +64,9 @@ def _connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
         if not create:
             return None
         make_private_file(path)
-    connection = sqlite3.connect(path, _BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(
+        path, timeout=_BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
+    )
     try:
         if _is_empty(connection, path):
             if not create:

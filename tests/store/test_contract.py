@@ -10,7 +10,8 @@ from pytest_ratchet.store.appends import after, insert
 from pytest_ratchet.store.chain import AUDIT, RUN, genesis
 from pytest_ratchet.store.errors import Conflict
 from pytest_ratchet.store.faults import came_back, faults, mark_fixed
-from pytest_ratchet.store.follow import Follower
+from pytest_ratchet.store.follow import Follower, forget
+from pytest_ratchet.store.retention import prune_runs
 from pytest_ratchet.store.verify import verify
 from pytest_ratchet.trace import Category, Step, StepError
 from tests.store.fixtures import durable, exit_code, fork, forks, opened, record_run
@@ -143,6 +144,16 @@ def test_a_fault_that_was_marked_fixed_is_reported_back_once(store):
         False,
         False,
     ]
+
+
+def test_a_run_is_not_pruned_before_a_follower_has_read_it(store):
+    record_run(store, "read")
+    (follower := Follower(store, "f")).poll()
+    follower.commit()
+    record_run(store, "unread")
+    assert list(prune_runs(store, 0)) == ["read"]
+    forget(store, "f")
+    assert list(prune_runs(store, 0)) == ["unread"]
 
 
 @pytest.mark.parametrize("limit", [1, 3, 1000])
