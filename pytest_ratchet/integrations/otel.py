@@ -57,7 +57,10 @@ class _Opening:
 
     def __init__(self, run: Run, current: _Current) -> None:
         self.current = current
-        self.marks = {"ratchet.format": own.FORMAT, own.OPENING: os.urandom(8).hex()}
+        self.marks: own.Attributes = {
+            "ratchet.format": own.FORMAT,
+            own.OPENING: os.urandom(8).hex(),
+        }
         self.sent: set[str] = set()
         self.redactor = run.redactor()
         self.lock = threading.Lock()

@@ -50,7 +50,8 @@ class Span:
 def read_span(span: dict[str, Any]) -> Span:
     """Read a span of OTLP JSON."""
     attributes = _fields(span.get("attributes", ()))
-    heard, said = _messages(attributes)
+    own = attributes if OPENING in attributes else {}
+    heard, said = ([], []) if own else _messages(attributes)
     return Span(
         id=span.get("spanId", ""),
         parent=span.get("parentSpanId"),
@@ -60,7 +61,7 @@ def read_span(span: dict[str, Any]) -> Span:
         tool=_tool(span, attributes),
         heard=heard,
         said=said,
-        own=attributes if OPENING in attributes else {},
+        own=own,
         offered=_offered(attributes),
         invalid=attributes.get("pydantic_ai.tool.failure_stage") == "validation",
         is_agent=any(key.startswith(_CONVENTIONS) for key in attributes),
