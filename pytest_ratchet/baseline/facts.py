@@ -12,7 +12,6 @@ from pytest_ratchet.baseline.settings import Settings
 from pytest_ratchet.baseline.traces import named, turns_of
 from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.model import Event, MemoryWrite, Step, Trace
-from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
 from pytest_ratchet.trace.transcript import parsed
 
@@ -52,10 +51,7 @@ class _Cleaner:
     def __init__(self, seen: Observation, settings: Settings) -> None:
         self.evidence = Evidence(seen.started, seen.ended, seen.temp)
         self._named = NamedMasks(settings.ignore)
-        self._redactor = Redactor()
-        for trace in seen.traces:
-            self._redactor.learn_trace(trace)
-        self._redactor.learn([*(entry.content for entry in seen.memory), dict(seen.values)])
+        self._redactor = seen.redactor()
 
     def name(self, text: str) -> str:
         return printable(self.evidence.mask(self._redactor.text(str(text))))

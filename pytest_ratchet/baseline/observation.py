@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.model import MemoryWrite, Trace
+from pytest_ratchet.trace.secrets import Redactor
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -33,6 +34,16 @@ class Observation(NamedTuple):
     """The objects that ``values`` were made from, for masks that go by type."""
     fresh: Collection[str] = ()
     """The ids that the test's cassette knows to be new in every run."""
+    secrets: Collection[str] = ()
+    """Those that are known from elsewhere, as a variable that the test set for a while is."""
+
+    def redactor(self) -> Redactor:
+        """What hides every secret that the test has met."""
+        redactor = Redactor(self.secrets)
+        for trace in self.traces:
+            redactor.learn_trace(trace)
+        redactor.learn([*(entry.content for entry in self.memory), dict(self.values)])
+        return redactor
 
 
 def metric(value: Any, better: str) -> tuple[float, str]:

@@ -1,9 +1,12 @@
 """A test that has to pass every time. It is run a second time only to learn what varies."""
 
+import time
+
 from pytest_ratchet.baseline.facts import Facts, facts_of
 from pytest_ratchet.baseline.judge import HELD, differing
 from pytest_ratchet.baseline.kinds import kind_of
 from pytest_ratchet.baseline.locks import already_locked, locks_of, without_ignored
+from pytest_ratchet.baseline.masks.evidence import may_follow_the_clock
 from pytest_ratchet.baseline.model import Baseline
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.baseline.second_run import Unsteady, lockable
@@ -36,6 +39,8 @@ class Once:
             self._first = facts_of(seen, self._standard.settings)
             self._show(self._first)
             self.wants_run = self._needs_a_second_run()
+            if self.wants_run:
+                self._let_the_clock_move(seen)
         self.passed = seen is not None
 
     def fresh(self) -> Baseline:
@@ -51,6 +56,12 @@ class Once:
     def _show(self, facts: Facts) -> None:
         self.shown = Showing(locks_of(facts, self._standard.settings.match), facts.runs)
         self.verdict = self._standard.verdict(self.shown)
+
+    def _let_the_clock_move(self, seen: Observation) -> None:
+        """Within one second, an expiry in whole seconds would look steady, and be locked."""
+        values = [lock.value for lock in self.shown.locks.values()]
+        if seen.ended and may_follow_the_clock(values, seen.started, seen.ended):
+            time.sleep(1)
 
     def _holds_as_it_is(self, seen: Observation) -> bool:
         """A value that equals its lock has nothing in it to mask or redact. That is most tests."""

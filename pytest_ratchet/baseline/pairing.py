@@ -6,7 +6,6 @@ from itertools import islice
 
 from pytest_ratchet.baseline.differences import Difference, Terms, differences, fits
 from pytest_ratchet.baseline.masks.placeholders import (
-    Ignored,
     has_placeholder,
     is_ignored,
     is_scalar,
@@ -68,16 +67,20 @@ def pair(old: Sequence[Json], new: Sequence[Json], terms: Terms) -> Pairs:
     def filled(item: Json) -> Json:
         return terms.filled(item) if has_placeholder(item) else item
 
-    # An ignored argument is left out on both sides, or else known from an earlier lock on both.
-    def old_keys(call: Json) -> Iterator[bytes]:
+    # Best first. A known id tells a step apart even where its argument is ignored.
+    def old_keys(call: Json) -> Iterator[object]:
         if terms.bound:
             yield likeness(call, filled)
-        yield likeness(call, lambda item: item if is_ignored(item) else filled(item))
+        ids = [terms.bound.get(item) for item in _masked(call["args"]) if type(item) is str]
+        bare = likeness(call, lambda item: item if is_ignored(item) else filled(item))
+        yield from ((bare, id) for id in ids)
+        yield bare
+        yield from ((call["tool"], id) for id in ids)
 
-    def new_keys(call: Json) -> Iterator[bytes]:
-        yield likeness(call)
-        if terms.bound:
-            yield likeness(call, lambda item: spelling(item) if type(item) is Ignored else item)
+    def new_keys(call: Json) -> Iterator[object]:
+        yield (bare := likeness(call))
+        for id in map(spelling, _masked(call["args"])):
+            yield from ((bare, id), (call["tool"], id))
 
     pairs = Pairs(old, new, terms)
     pairs.match_by(old_keys, new_keys)
@@ -92,6 +95,14 @@ def likeness(call: Json, reading: Callable[[Json], Json] | None = None) -> bytes
 
 def _tool(call: Json) -> list[object]:
     return [call["tool"]]
+
+
+def _masked(data: Json) -> Iterator[Json]:
+    if is_ignored(data) or has_placeholder(data):
+        yield data
+    elif isinstance(data, list | dict):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _masked(item)
 
 
 def _bare(data: Json, reading: Callable[[Json], Json] | None) -> Json:

@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
+import orjson
+
 from pytest_ratchet.trace.canonical import Json, canonical, tag_of
 from pytest_ratchet.trace.model import Note, Step, Trace
 
@@ -21,7 +23,7 @@ _CREDENTIAL_NAME = re.compile(rf"(?:{_CREDENTIAL_WORDS}|token)s?(?:_(?:value|has
 # These tokens are cursors, counts and assets: hiding them would hide regressions.
 _HARMLESS_NAME = re.compile(
     r"(?:page|next|prev|previous|continuation|cursor|pagination|sync|idempotency|request|stop"
-    r"|eos|bos|pad|from|to|base|quote|buy|sell|input|output)_?token$|tokens$|^(?:old)?pwd$"
+    r"|eos|bos|pad|from|to|base|quote|buy|sell|input|output)_?token$|tokens$"
 )
 _FORMATS = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*(?:-----END [A-Z ]{0,40}-----)?"
@@ -44,7 +46,8 @@ _LABELLED = re.compile(
     rf"|((?i:{_CREDENTIAL_WORDS}|(?:access|refresh|auth|session|api)_?token)"
     r"\\?[\"'] ?[:=] ?\\?[\"'])[^\"'\\]+"
 )
-# One cheap pass that spares ordinary text the two searches above.
+_FIELD = re.compile(r'"([\w.-]{3,80})" ?: ?"([^"\\]{6,})"')
+# Every name and format above has one of these in it, so one cheap pass clears ordinary data.
 _HINTS = (
     *("-----", "sk-", "k_live", "k_test", "whsec", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
     *("github_", "glpat", "xox", "xapp", "akia", "asia", "aiza", "ya29", "hf_", "gsk_", "npm_"),
@@ -60,6 +63,13 @@ def is_credential_name(name: str) -> bool:
     return bool(_CREDENTIAL_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
+def environment_secrets() -> Iterator[str]:
+    """The present values of the secret environment variables."""
+    for name in os.environ:
+        if _is_secret_variable(name) and len(value := os.environ[name]) >= _MIN_EMBEDDED:
+            yield value
+
+
 class Redactor:
     """Hides secrets in text and in canonical values, also where one is quoted in a longer text.
 
@@ -68,35 +78,36 @@ class Redactor:
     """
 
     def __init__(self, known: Iterable[str] = ()) -> None:
-        self._known = {*known, *_environment_secrets()} - {""}
+        self._known = {*known, *environment_secrets()} - {""}
         self._pattern: re.Pattern[str] | None = None
 
     def learn(self, data: Json) -> None:
         """Remember the secrets in a canonical value, so as to hide them elsewhere too."""
-        self._add(_secrets_in(data))
+        if (text := _dumped(data)) is None or _hinted(text):
+            self._add(_secrets_in(data))
 
     def learn_trace(self, trace: Trace) -> None:
         """Remember the secrets anywhere in a trace."""
-        for step in trace.steps:
-            self._add(step.secrets)
-            self.learn([canonical(step.args, step.tool), step.result])
+        self._add(secret for step in trace.steps for secret in step.secrets)
+        self.learn([[canonical(s.args, s.tool), s.result, s.raw] for s in trace.steps])
         self.learn([canonical(trace.input, "input"), canonical(trace.output, "output")])
         self.learn([entry.content for entry in trace.memory])
 
     def text(self, text: str) -> str:
         """*text* with its secrets hidden."""
         if self._known:
-            if self._pattern is None:
-                self._pattern = _any_of(frozenset(self._known))
-            text = self._pattern.sub(REDACTED, text)
+            text = self._known_pattern().sub(REDACTED, text)
         if len(text) > 6 and _hinted(text):
             text = _FORMATS.sub(REDACTED, text)
             text = _LABELLED.sub(lambda found: found[found.lastindex or 0] + REDACTED, text)
         return text
 
     def value(self, data: Json) -> Json:
-        """A copy of a canonical value with its secrets hidden."""
-        self.learn(data)
+        """A canonical value with its secrets hidden. One that has none may be returned itself."""
+        if (text := _dumped(data)) is None or _hinted(text):
+            self._add(_secrets_in(data))
+        elif not self._known or ("\\" not in text and not self._known_pattern().search(text)):
+            return data
         return self._hide(data)
 
     def trace(self, trace: Trace) -> Trace:
@@ -133,6 +144,11 @@ class Redactor:
             secrets=(),
         )
 
+    def _known_pattern(self) -> re.Pattern[str]:
+        if self._pattern is None:
+            self._pattern = _any_of(frozenset(self._known))
+        return self._pattern
+
     def _add(self, secrets: Iterable[str]) -> None:
         if new := set(secrets) - self._known - {"", REDACTED}:
             self._known |= new
@@ -162,6 +178,14 @@ class Redactor:
         return REDACTED if _is_credential(key, item) else self._hide(item)
 
 
+def _dumped(data: Json) -> str | None:
+    """A value as one text, which is far quicker to search than the value is to walk."""
+    try:
+        return orjson.dumps(data).decode()
+    except TypeError:
+        return None
+
+
 def _hinted(text: str) -> bool:
     lowered = text.lower()
     return any(map(lowered.__contains__, _HINTS))
@@ -176,6 +200,8 @@ def _secrets_in(data: Json, secret: bool = False, shortest: int = 1) -> Iterator
     if isinstance(data, str):
         if secret and len(data) >= shortest:
             yield data
+        elif ":" in data and _hinted(data):  # a result is often JSON in a text
+            yield from (text for name, text in _FIELD.findall(data) if is_credential_name(name))
     elif isinstance(data, list):
         for item in data:
             yield from _secrets_in(item, secret, shortest)
@@ -186,18 +212,14 @@ def _secrets_in(data: Json, secret: bool = False, shortest: int = 1) -> Iterator
             elif _is_credential(key, item):
                 # A name is weaker evidence than a type, so short values do not spread from it.
                 yield from _secrets_in(item, True, 6 if isinstance(item, str) else 16)
-            elif secret or isinstance(item, list | dict):
+            elif isinstance(item, str | list | dict):
                 yield from _secrets_in(item, secret, shortest)
-
-
-def _environment_secrets() -> Iterator[str]:
-    for name in os.environ:
-        if _is_secret_variable(name) and len(value := os.environ[name]) >= _MIN_EMBEDDED:
-            yield value
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_secret_variable(name: str) -> bool:
+    if name in ("PWD", "OLDPWD"):
+        return False
     return is_credential_name(name) or name.upper().endswith(("_KEY", "_PASS", "_PAT"))
 
 

@@ -43,6 +43,7 @@ TIMES = {
     "minutes": lambda t: time.strftime("%Y-%m-%d %H:%M", time.gmtime(t)),
     "compact": lambda t: time.strftime("report_%Y%m%d_%H%M%S.csv", time.gmtime(t)),
     "header": lambda t: email.utils.formatdate(t, usegmt=True),
+    "ctime": time.ctime,
     "seconds": float,
     "whole seconds": int,
     "rounded seconds": round,
@@ -173,24 +174,23 @@ class TestASecondRun:
         assert baseline.check(lambda: body(crossed=True)).regressed
 
     @pytest.mark.parametrize(
-        ("match", "ignore", "search"),
+        ("match", "ignore"),
         [
-            ("exact", ["nonce"], 0),
-            ("exact", ["nonce", "id"], 0),
-            ("effects", ["nonce", "id"], 0),
-            ("exact", ["nonce", "id", "of"], 1000),
+            ("exact", ["nonce"]),
+            ("exact", ["nonce", "id"]),
+            ("effects", ["nonce", "id"]),
+            ("exact", ["nonce", "id", "of"]),
+            ("exact", ["nonce", "of"]),
         ],
     )
-    def test_a_long_shuffled_trace_pairs_up_with_little_search(
-        self, match, ignore, search, monkeypatch
-    ):
+    def test_a_long_shuffled_trace_pairs_up_with_no_search(self, match, ignore, monkeypatch):
         def body():
             ids = [fresh() for _ in range(30)]
             made = [write("make", {"id": id}, turn=1, n=n) for n, id in enumerate(ids)]
             used = [write("use", turn=2, of=id, nonce=fresh()) for id in ids]
             return trace(*chance.sample(made, 30), *chance.sample(used, 30))
 
-        monkeypatch.setattr("pytest_ratchet.baseline.pairing._ATTEMPTS", search)
+        monkeypatch.setattr("pytest_ratchet.baseline.pairing._ATTEMPTS", 0)
         locked(body, match=match, ignore=ignore)
 
     def test_an_id_is_followed_into_keys_values_and_later_runs(self):
@@ -206,6 +206,63 @@ class TestASecondRun:
         fees = itertools.count(10)
         baseline = locked(lambda: trace(read("fee", next(fees)), write("refund", amount=10)))
         assert baseline.check(trace(read("fee", 10000), write("refund", amount=10000))).regressed
+
+    @pytest.mark.parametrize(
+        ("given", "sent", "spelt"),
+        [
+            ("owed", "n", int),
+            ("n", "totalCents", int),
+            ("a", "b", lambda n: n + 0.5),
+            ("a", "b", lambda n: Decimal(f"{n}.25")),
+            ("balance", "memo", lambda n: f"USD {n}"),
+        ],
+    )
+    def test_an_amount_that_state_changes_is_never_masked_as_an_argument(self, given, sent, spelt):
+        sums = map(spelt, itertools.count(100, 100))
+
+        def body():
+            sum = next(sums)
+            return trace(read("look", {given: sum}), write("pay", **{sent: sum}))
+
+        with pytest.raises(Unsteady, match="If state outlives the test"):
+            Locked().update(body)
+
+    @pytest.mark.parametrize(("given", "sent"), [("ticket", "ticket"), ("value", "credit_id")])
+    def test_a_counted_id_is(self, given, sent):
+        ids = itertools.count(1)
+        locked(lambda: trace(write("open", {given: (id := next(ids))}), write("a", **{sent: id})))
+
+    def test_a_running_balance_is_masked_and_what_was_paid_is_not(self):
+        left = itertools.count(990, -10)
+
+        def body(amount=10):
+            return trace(write("pay", {"left": (n := next(left))}, amount=amount), output=f"${n}")
+
+        assert locked(body).check(lambda: body(11)).messages == ("pay: amount 10 -> 11",)
+
+    @pytest.mark.parametrize(
+        ("spelt", "waits"),
+        [
+            (lambda now: int(now) + 3600, True),
+            (lambda now: TIMES["zulu"](now + 30 * 86_400), True),
+            (lambda now: time.strftime("%d/%m/%Y %H:%M:%S", time.gmtime(now)), True),
+            (lambda now: "2019-05-20T10:00:00", False),
+            (lambda now: "2031-05-20T10:00:30 at 10:07:00", False),
+            (lambda now: 1_500_000_000, False),
+        ],
+    )
+    def test_it_starts_in_another_second_if_a_time_may_follow_the_clock(
+        self, spelt, waits, monkeypatch
+    ):
+        clock = [1_800_000_000.1]
+        monkeypatch.setattr(time, "sleep", lambda wait: clock.append(clock[-1] + wait))
+
+        def body(later=0):
+            now = clock[-1] + later
+            return Observation([trace(write("hold", [spelt(now)]))], started=now, ended=now + 0.01)
+
+        assert locked(body).check(lambda: body(later=7)).status == "held"
+        assert len(clock) == 1 + waits
 
     def test_results_that_are_equal_by_chance_need_not_stay_so(self):
         waits = iter([3, 3, 4, 4, 5, 6])

@@ -18,6 +18,7 @@ def hide(value):
     [
         *("password", "db_password", "apiKey", "X-API-Key", "Authorization", "Set-Cookie"),
         *("access_token", "token", "client_secret", "AWS_SECRET_ACCESS_KEY", "credentials"),
+        "pwd",
     ],
 )
 def test_a_value_under_a_credential_name_is_hidden(name):
@@ -59,6 +60,7 @@ def test_ordinary_text_is_left_alone(text):
 def test_a_secret_variable_is_hidden_and_others_are_not(monkeypatch):
     monkeypatch.setenv("SHOP_API_KEY", "plain-looking-words")
     monkeypatch.setenv("SHOP_REGION", "europe-west-one")
+    monkeypatch.setenv("PWD", "europe-west-one")
     assert hide("plain-looking-words in europe-west-one") == f"{REDACTED} in europe-west-one"
 
 
@@ -88,3 +90,17 @@ def test_a_secret_seen_late_in_a_trace_is_hidden_everywhere_in_it():
 
 def test_two_secret_keys_stay_two_entries():
     assert sorted(hide({f"ghp_{FILLER}": 1, f"ghp_{FILLER}x": 2}).values()) == [1, 2]
+
+
+@pytest.mark.parametrize("given", [{"value": '{"token": "b7e2f9"}'}, {"raw": '{"jwt":"b7e2f9","a'}])
+def test_a_credential_in_json_text_is_hidden_elsewhere_too(given):
+    trace = Trace([Step("use", {"session": "b7e2f9"}), Step("log_in", **given)])
+    assert Redactor().trace(trace).steps[0].args == {"session": REDACTED}
+
+
+@pytest.mark.parametrize(
+    "secret", ['say "friend"', "two\nlines", "back\\slash", "北京欢迎你", "1234"]
+)
+def test_a_known_secret_is_found_however_json_spells_it(secret):
+    assert Redactor([secret]).value([{"a": f"a\n{secret}"}]) == [{"a": f"a\n{REDACTED}"}]
+    assert Redactor([secret]).value([secret, 1]) == [REDACTED, 1]

@@ -16,10 +16,16 @@ NOW = "<now>"
 
 _TIMES = re.compile(
     rf"(?P<iso>{TIME}|(?<!\d)\d{{8}}[T_-]?\d{{6}}Z?(?!\d))"
-    r"|(?P<mail>[A-Z][a-z]{2}, \d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4}))"
+    r"|(?P<mail>[A-Z][a-z]{2}, \d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4})"
+    r"|[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4})"
     r"|(?P<epoch>(?<![^\W_])(?<!\d\.)\d{10}(?:\d{3}){0,3}(?:\.\d+)?(?![^\W_]))"
 )
+_WHOLE_SECONDS = re.compile(
+    r"(?:(?P<year>\d{4})-\d\d-\d\d[T ])?\d\d:(?P<minute>\d\d):(?P<second>\d\d)(?![.,]\d)"
+    r"|(?<![\w.])(?P<epoch>\d{10})(?:000)?(?![\w.])"
+)
 _DAY = 86_400
+_YEAR = 366 * _DAY
 _OWN_ID = re.compile(r"[0-9a-f]{64}|run[_-][0-9a-f]{16,}")
 
 
@@ -109,6 +115,24 @@ class Evidence:
         """A time that is cut or rounded to its *unit* can lie just outside the test's."""
         margin = max(unit, 0.001)
         return self._started - margin < seconds <= self._ended + min(margin, 0.5)
+
+
+def may_follow_the_clock(data: Json, started: float, ended: float) -> bool:
+    """Whether a value has a time whose seconds are the test's, as "an hour from now" has."""
+    seconds = range(int(started), round(ended) + 1)[-60:]
+    for found in _WHOLE_SECONDS.finditer(encode(data).decode()):
+        if found["epoch"]:
+            at, cycle = int(found["epoch"]), 60
+            recent = -_YEAR < at - started < 10 * _YEAR
+        else:  # with no year to go by the minutes have to agree too, but for a time zone's
+            at, cycle = (
+                int(found["minute"]) * 60 + int(found["second"]),
+                60 if found["year"] else 900,
+            )
+            recent = not found["year"] or int(found["year"]) >= time.gmtime(started - _YEAR).tm_year
+        if recent and any((at - second) % cycle == 0 for second in seconds):
+            return True
+    return False
 
 
 def _moment(text: str, form: str | None) -> dt.datetime:

@@ -22,6 +22,37 @@ from pytest_ratchet.trace.canonical import Json
 _Pair: TypeAlias = tuple[str, str]
 
 _ID_NAME = re.compile(r"(?:^|_)(?:id|key|ref|number|no)s?$|[a-z]Ids?$")
+_NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?")
+_AMOUNT_WORDS = frozenset(
+    [
+        "amount",
+        "balance",
+        "cents",
+        "cost",
+        "count",
+        "credit",
+        "credits",
+        "debt",
+        "due",
+        "fee",
+        "funds",
+        "left",
+        "limit",
+        "owed",
+        "points",
+        "price",
+        "qty",
+        "quantity",
+        "remaining",
+        "stock",
+        "subtotal",
+        "sum",
+        "tax",
+        "total",
+        "units",
+        "value",
+    ]
+)
 
 
 class Unexplained(Exception):
@@ -89,7 +120,10 @@ class Numbering:
     def _recalled(self, pair: _Pair, path: Path, result: bool) -> str | None:
         if result and not is_distinctive(pair[0]):  # two counters may just be in step
             return None
-        return self._by_key.get((pair, path[-1])) or self._known.get(pair)
+        known = self._by_key.get((pair, path[-1])) or self._known.get(pair)
+        if known and path[1:2] == ("args",) and _is_amount(pair, known, path):
+            return None
+        return known
 
     def _new(self, sort: str, pair: _Pair, path: Path) -> str:
         made = placeholder(sort, ".".join(map(str, path)))
@@ -111,7 +145,7 @@ class Numbering:
         for count, pair in enumerate(pieces):
             if pair[0] == pair[1]:
                 merged.append(substituted(pair[0], self._steady))
-            elif known := self._recalled(pair, path, result) or self._around(pair, result):
+            elif known := self._recalled(pair, path, result) or self._around(pair, path, result):
                 merged.append(known)
             elif not result:
                 raise Unexplained(path, first, second)
@@ -121,16 +155,31 @@ class Numbering:
                 merged.append(self._new(sort, pair, path if whole else (*path, count // 2 + 1)))
         return "".join(merged)
 
-    def _around(self, pair: _Pair, result: bool) -> str | None:
+    def _around(self, pair: _Pair, path: Path, result: bool) -> str | None:
         """The template of a word that has a known value inside it, as "receipt-8f3a" has."""
         start, core = _core(pair)
         inner = self._by_core.get(core)
-        if inner is None or (result and not is_distinctive(inner[0])):
+        if inner is None or not (known := self._recalled(inner, path, result)):
             return None
         start -= _core(inner)[0]
         before, after = pair[0][: max(start, 0)], pair[0][start + len(inner[0]) :]
         fits = all(a == before + b + after for a, b in zip(pair, inner, strict=True))
-        return before + self._known[inner] + after if fits else None
+        return before + known + after if fits else None
+
+
+def _is_amount(pair: _Pair, known: str, path: Path) -> bool:
+    """Whether a number that varies is a quantity and no id. As an argument it is never masked.
+
+    A balance that the first run changed would otherwise let a later run pay any sum at all.
+    """
+    if not known.startswith("<varies ") or not all(map(_NUMBER.fullmatch, pair)):
+        return False
+    source = re.findall(r"[^\W\d]\w*", known)[-1]
+    names = source, next(part for part in reversed(path) if isinstance(part, str))
+    if any(map(_ID_NAME.search, names)):
+        return False
+    words = (word.lower() for name in names for word in re.findall(r"[A-Z]?[a-z]+", name))
+    return "." in "".join(pair) or not _AMOUNT_WORDS.isdisjoint(words)
 
 
 def _has_fields(data: Json) -> bool:

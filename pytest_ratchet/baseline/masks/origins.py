@@ -17,7 +17,7 @@ from pytest_ratchet.trace.canonical import Json, encode, tag_of
 
 
 def with_origins(runs: Mapping[str, Run], fresh: Collection[str]) -> dict[str, Run]:
-    """The runs, with each ignored or *fresh* id in an argument named after the step that gave it."""
+    """The runs, with each ignored or *fresh* id in an argument named after the step it is from."""
     origins: dict[str, str] = {}
     for run in runs.values():
         origins = _origins(run, fresh) | origins
