@@ -125,7 +125,8 @@ class Postgres:
                     raise
             return result  # the pool commits as it takes the connection back
 
-        return self._patiently(attempt, create=True)
+        done: T = self._patiently(attempt, create=True)
+        return done
 
     def close(self) -> None:
         with self._lock:
