@@ -1,10 +1,10 @@
 """LangChain agents and LangGraph graphs under the harness."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import aclosing, closing, contextmanager
-from contextvars import ContextVar
-from typing import Any, TypeVar, Unpack
+from collections.abc import Iterator, Mapping
+from contextlib import aclosing, closing
+from types import SimpleNamespace
+from typing import Any, TypeVar, Unpack, cast
 from uuid import UUID
 
 from pytest_ratchet.errors import RatchetError
@@ -18,8 +18,10 @@ from pytest_ratchet.integrations.attached.visit import Asked, Visit, read
 
 with extra("langchain"):
     from langchain_core.callbacks import BaseCallbackHandler
-    from langchain_core.messages import AIMessage, BaseMessage, ToolCall
+    from langchain_core.messages import AIMessage, BaseMessage
+    from langchain_core.messages.tool import tool_call
     from langchain_core.outputs import LLMResult
+    from langchain_core.runnables.config import merge_configs, var_child_runnable_config
     from langchain_core.tracers.context import register_configure_hook
     from langgraph.prebuilt import ToolNode
     from langgraph.pregel import Pregel
@@ -29,9 +31,6 @@ with extra("langchain"):
 
 G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
 _END = object()
-
-_listener: ContextVar["_Listener | None"] = ContextVar("listener", default=None)
-register_configure_hook(_listener, inheritable=True)
 
 
 def attach(graph: G, harness: Harness | None = None, **settings: Unpack[Settings]) -> G:
@@ -76,22 +75,24 @@ def _tool_nodes(graph: Any) -> Iterator[ToolNode]:
 def _attached(base: Any, attachment: Attachment, offers: tuple[Offer, ...]) -> Any:
     """A class, since ``with_config`` copies a graph's class and not what was set on the graph."""
 
-    def stream(graph: Any, input: Any, *args: Any, **options: Any) -> Iterator[Any]:
-        listener = _Listener(attachment, offers, input)
-        with listener.visit, closing(base.stream(graph, input, *args, **options)) as chunks:
+    def stream(graph: Any, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
+        visit = _Visit(attachment, offers, input)
+        chunks = base.stream(graph, input, visit.listening(config), **options)
+        with visit, closing(chunks):
             while True:
-                with listener.current():
+                with visit.current():
                     if (chunk := next(chunks, _END)) is _END:
-                        return listener.finish()
+                        return visit.end()
                 yield chunk
 
-    async def astream(graph: Any, input: Any, *args: Any, **options: Any) -> AsyncIterator[Any]:
-        listener = _Listener(attachment, offers, input)
-        async with listener.visit, aclosing(base.astream(graph, input, *args, **options)) as chunks:
+    async def astream(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+        visit = _Visit(attachment, offers, input)
+        chunks = base.astream(graph, input, visit.listening(config), **options)
+        async with visit, aclosing(chunks):
             while True:
-                with listener.current():
+                with visit.current():
                     if (chunk := await anext(chunks, _END)) is _END:
-                        listener.finish()
+                        visit.end()
                         return
                 yield chunk
 
@@ -99,75 +100,75 @@ def _attached(base: Any, attachment: Attachment, offers: tuple[Offer, ...]) -> A
     return type(base.__name__, (base,), {"stream": stream, "astream": astream, "_unattached": base})
 
 
-class _Listener(BaseCallbackHandler):
-    """Hears every model that a run calls, and the graph's last state, with no node added."""
+class _Visit(Visit, BaseCallbackHandler):
+    """It hears every model that the run calls, and the graph's last state, with no node added."""
 
     run_inline = raise_error = True
     ignore_agent = ignore_retriever = ignore_custom_event = True
 
     def __init__(self, attachment: Attachment, offers: tuple[Offer, ...], input: Any) -> None:
         said = None if isinstance(input, Command) else state_field(input, "messages") or input
-        self.visit = Visit(attachment, last_user_message([said] if _is_message(said) else said))
+        super().__init__(attachment, last_user_message([said] if _is_message(said) else said))
         self._offers = offers
         self._graph_run: UUID | None = None
         self._state: Any = None
 
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        token = _listener.set(self)
-        try:
-            with self.visit.current():
-                yield
-        finally:
-            _listener.reset(token)
+    def listening(self, config: Any) -> Any:
+        """A graph that has callbacks from its caller does not ask the hook below for more."""
+        if var_child_runnable_config.get() or (config and config.get("callbacks")):
+            return merge_configs(config, {"callbacks": [self]})
+        return config
 
-    def finish(self) -> None:
-        state = self._state
-        messages = state_field(state, "messages")
-        if (output := state_field(state, "structured_response")) is None:
+    def end(self) -> None:
+        messages = state_field(self._state, "messages")
+        if (output := state_field(self._state, "structured_response")) is None:
             last = messages[-1] if isinstance(messages, list) and messages else None
-            self.visit.paused |= bool(getattr(last, "tool_calls", None))
-            output = str(last.text) if isinstance(last, BaseMessage) else state
-        self.visit.finish(output)
+            self.paused |= bool(getattr(last, "tool_calls", None))
+            output = str(last.text) if isinstance(last, BaseMessage) else self._state
+        self.finish(output)
 
     def on_chain_start(self, *chain: Any, run_id: UUID, **details: Any) -> None:
         if self._graph_run is None:
             self._graph_run = run_id
-            self._tools = self.visit.offer(self._offers)
+            self.offer(self._offers)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if run_id == self._graph_run:
             self._state = outputs
 
     def on_llm_end(self, response: LLMResult, **details: Any) -> None:
-        if _listener.get() is self:  # else an attached graph inside this one hears it
+        if self.find() is self:  # else an attached graph inside this one hears it
             for choices in filter(None, response.generations):
                 if isinstance(message := getattr(choices[0], "message", None), AIMessage):
-                    self._hear(message)
+                    self._hear_message(message)
 
-    def _hear(self, message: AIMessage) -> None:
-        visit, tools = self.visit, self._tools
+    def _hear_message(self, message: AIMessage) -> None:
         for block in message.content_blocks if isinstance(message.content, list) else ():
             if block["type"] == "server_tool_call":
-                witness(
-                    visit, Offer(block["name"]), Asked(block["name"], block["args"], block["id"])
-                )
+                asked = Asked(block["name"], block["args"], block["id"])
+                witness(self, Offer(asked.name), asked)
+        tools = self.offer(self._offers)
         # Another name may be that of a structured output. The tool node records it if it is not.
         sent: list[Any] = [call for call in message.tool_calls if call["name"] in tools.tools]
         sent += message.invalid_tool_calls
-        if current_call() is not visit.caller:  # a tool's own model, whose calls are its own
+        if current_call() is not self.caller:  # a tool's own model, whose calls are its own
             sent = []
         heard = [read(tools, Asked(c["name"] or "", c["args"] or {}, c["id"])) for c in sent]
-        visit.hear(heard, message.usage_metadata["total_tokens"] if message.usage_metadata else 0)
+        self.hear(heard, message.usage_metadata["total_tokens"] if message.usage_metadata else 0)
         for call, asked in zip(sent, heard, strict=True):
-            if call["type"] == "tool_call":
-                call["args"] = asked.arguments
+            if call not in message.invalid_tool_calls:
+                call["args"] = asked.arguments if asked.repairs else call["args"]
             elif asked.repairs:
                 message.invalid_tool_calls.remove(call)
-                repaired = ToolCall(name=asked.name, args=asked.arguments, id=asked.call_id)
-                message.tool_calls.append({**repaired, "type": "tool_call"})
+                message.tool_calls.append(
+                    tool_call(name=asked.name, args=asked.arguments, id=asked.call_id)
+                )
             else:
-                visit.refuse(asked, "The arguments could not be read.")
+                self.refuse(asked, "The arguments could not be read.")
+
+
+# Models ask this hook for themselves. Were it inherited, every node and edge would call back.
+register_configure_hook(cast(Any, SimpleNamespace(get=_Visit.find)), inheritable=False)
 
 
 def _is_message(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """MCP clients and servers under the harness."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -51,7 +52,7 @@ def attach(peer: P, harness: Harness | None = None, **settings: Unpack[Settings]
     return peer
 
 
-class _Layer:
+class _Layer(ABC):
     """The middleware of either side. It learns the tools from the listings that pass through."""
 
     def __init__(self, attachment: Attachment) -> None:
@@ -60,8 +61,9 @@ class _Layer:
         self._by_name: dict[str, Offer] = {}
         self._offers: tuple[Offer, ...] = ()
 
-    async def __call__(self, message: Any, send: Send) -> Any:
+    async def __call__(self, ctx: Any, call_next: Send) -> Any:
         __tracebackhide__ = True
+        message, send = ctx, call_next
         if message.method == "tools/list":
             return self._learn(await send(message))
         name = message.method == "tools/call" and (message.params or {}).get("name")
@@ -72,14 +74,17 @@ class _Layer:
             await self._list_all(message, send)
         return await self.serve(message, send)
 
+    @abstractmethod
     async def serve(self, message: Any, send: Send) -> Any:
-        raise NotImplementedError
+        """Find the run for a ``tools/call``, and make the call in it."""
 
-    async def list_page(self, message: Any, send: Send, cursor: str | None) -> str | None:
-        raise NotImplementedError
+    @abstractmethod
+    async def list_page(self, message: Any, send: Send, cursor: str | None) -> Any:
+        """Learn one page of the tools, and return the next page's cursor."""
 
     async def call(self, visit: Visit, asked: Asked, message: Any, send: Send) -> Any:
         __tracebackhide__ = True
+        self.attachment.warn_of_names()
         if asked.name not in self._listed:
             visit.refuse(asked, words := f"Unknown tool: {asked.name}")
             return error_result(str(asked.problem or words))
@@ -126,7 +131,6 @@ class _ClientLayer(_Layer):
 
     async def serve(self, message: Any, send: Send) -> Any:
         __tracebackhide__ = True
-        self.attachment.check_names(self._listed, complete=False)
         if not (visit := Visit(self.attachment)).joined:
             visit = self._own if self._own and self._own.run.is_open else self._open(visit)
         with visit.current():

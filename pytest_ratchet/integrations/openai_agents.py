@@ -2,29 +2,28 @@
 
 import asyncio
 import functools
-import json
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, TypeVar, Unpack
 
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness import Harness, ToolError
+from pytest_ratchet.harness import Harness
 from pytest_ratchet.harness.groups import Snapshot
 from pytest_ratchet.integrations.attached import extra
 from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
-from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.offers import Offer
-from pytest_ratchet.integrations.attached.seam import Seam, witness
+from pytest_ratchet.integrations.attached.seam import witness
 from pytest_ratchet.integrations.attached.values import last_user_message
 from pytest_ratchet.integrations.attached.visit import Asked, Visit
-from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.messages import read_message
-from pytest_ratchet.trace.transcript import Call
+from pytest_ratchet.trace.transcript import Call, parsed
 
 with extra("openai-agents"):
-    from agents import Agent, FunctionTool, Handoff, ModelBehaviorError, ModelResponse, RunState
+    from agents import Agent, FunctionTool, Handoff, ModelResponse, RunState
     from agents.lifecycle import RunHooksBase
     from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
+
+    from pytest_ratchet.integrations.attached.function_tool import wrap
 
 A = TypeVar("A", bound=Agent[Any])
 
@@ -103,7 +102,7 @@ class _Runner(AgentRunner):
 
 def _visit(agent: Agent[Any], input: Any, options: dict[str, Any]) -> _Visit | None:
     outer = _Visit.find()
-    attachment = vars(agent).get("_ratchet") or (outer and outer.attachment)
+    attachment = vars(agent).get("_ratchet") or (outer.attachment if outer else None)
     hooks = options.get("hooks") or RunHooksBase()
     if attachment is None or not isinstance(hooks, RunHooksBase):  # the SDK says what is wrong
         return None
@@ -130,7 +129,7 @@ class _Hooks(RunHooksBase[Any, Any]):
         _watch(agent)
         await self._inner.on_agent_start(context, agent)
 
-    async def on_llm_start(self, context: Any, agent: Any, *request: Any) -> None:  # type: ignore[override]
+    async def on_llm_start(self, context: Any, agent: Any, *request: Any) -> None:
         self._visit.check_stopped()
         await self._inner.on_llm_start(context, agent, *request)
 
@@ -157,7 +156,9 @@ def _hear(visit: _Visit, tools: Snapshot, response: ModelResponse) -> None:
         if item.type != "function_call" and item.type.endswith("_call"):
             for call in read_message(item.model_dump(mode="json")):
                 if isinstance(call, Call):
-                    witness(visit, Offer(call.name), Asked(call.name, call.arguments, call.id))
+                    sent = parsed(call.arguments)
+                    sent = sent if isinstance(sent, dict) else {"input": call.arguments}
+                    witness(visit, Offer(call.name), Asked(call.name, sent, call.id))
     calls = [Asked(_name(item), item.arguments or "{}", item.call_id) for item in items]
     visit.hear(calls, response.usage.total_tokens)
     for asked in calls:
@@ -201,71 +202,10 @@ def _watch(agent: Agent[Any]) -> None:
 
     async def get_all_tools(context: Any) -> list[Any]:
         tools = await type(agent).get_all_tools(agent, context)
-        functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
-        for tool in functions:
-            _wrap(tool)
+        offers = [wrap(tool, _Visit) for tool in tools if isinstance(tool, FunctionTool)]
         if visit := _Visit.find():
-            handoffs = (Offer(name, read_only=True) for name in _handoffs(agent))
-            visit.tools[id(agent)] = visit.offer((*map(_offer, functions), *handoffs))
+            offers += (Offer(name, read_only=True) for name in _handoffs(agent))
+            visit.tools[id(agent)] = visit.offer(tuple(offers))
         return tools
 
     vars(agent)["get_all_tools"] = get_all_tools
-
-
-def _wrap(tool: FunctionTool) -> None:
-    # Beneath the SDK's own layers the tool's exceptions can still be seen, and those layers, which
-    # check approvals and word failures, work as before.
-    holder: Any = tool
-    slot = "on_invoke_tool"
-    for deeper in ("_invoke", "_invoke_tool_impl"):
-        if hasattr(getattr(holder, slot), deeper):
-            holder, slot = getattr(holder, slot), deeper
-    owner, original = getattr(getattr(holder, slot), "_ratchet", (None, getattr(holder, slot)))
-    if owner is tool:
-        return
-
-    @functools.wraps(original)
-    async def invoke(context: Any, sent: str) -> Any:
-        __tracebackhide__ = True
-        if (visit := _Visit.find()) is None:
-            return await original(context, sent)
-        seam = _Seam(visit, _offer(tool), sent or "{}", getattr(context, "tool_call_id", None))
-        seam.function_tool = tool
-        return await seam.arun(lambda changed: original(context, seam.text(sent, changed)))
-
-    vars(invoke)["_ratchet"] = tool, original
-    setattr(holder, slot, invoke)
-
-
-def _offer(tool: FunctionTool) -> Offer:
-    hints = tool.mcp_annotations
-    return Offer.of(tool.qualified_name, tool.params_json_schema, hints and hints.read_only_hint)
-
-
-class _Seam(Seam):
-    function_tool: FunctionTool
-
-    def text(self, sent: str, changed: dict[str, Any] | None) -> str:
-        if changed is None:
-            return sent
-        tool = self.function_tool
-        # The SDK lets nobody change a response, so its guards have judged the call unrepaired.
-        if self.call.asked is None and (tool.tool_input_guardrails or tool.needs_approval):
-            advice = f"It was not run. Fix this and send it again: {'; '.join(self.call.repairs)}."
-            raise Paused(advice, advice)
-        return json.dumps(changed)
-
-    def record(self, result: Any) -> Any:
-        if self.call.sub_agent_paused and self.function_tool._is_agent_tool:
-            raise Paused(f"{self.tool.name} waits for an approval.", result)
-        return super().record(result)
-
-    def explain(self, error: Exception) -> Exception:
-        if isinstance(error, ModelBehaviorError) and error.message.startswith("Invalid JSON input"):
-            return Declined("The arguments are not valid.", error, Category.INVALID_PARAMS)
-        return error
-
-    def report(self, message: str) -> Any:
-        if self.function_tool.output_json_schema:  # text would not fit it
-            raise ToolError(message)
-        return message

@@ -117,7 +117,7 @@ class _Toolset(WrapperToolset[Any]):
         tools = await super().get_tools(ctx)
         if visit := _Visit.find():
             visit.tools = visit.offer(tuple(_offer(tool.tool_def) for tool in tools.values()))
-            if ctx.run_step <= 1 and ctx.agent:
+            if visit.attachment.unseen and ctx.agent:
                 toolsets = ctx.agent.toolsets
                 fixed = [each for each in toolsets if isinstance(each, FunctionToolset)]
                 complete = len(fixed) == len(toolsets) and not _has_native_tools(ctx)

@@ -38,7 +38,6 @@ class Framework:
     """``told`` is what the model had been told by tools when it last answered."""
 
     module = ""
-    has_model = True
 
     def __init__(self, functions, script, **options):
         self.script, self.told = script, []
@@ -220,7 +219,6 @@ class McpServer(Framework):
     """The script is played by a plain loop over a real client and server, in memory."""
 
     module = "mcp"
-    has_model = False
 
     def build(self, functions, **options):
         self.server = MCPServer("shop", log_level="CRITICAL", **options)
@@ -235,12 +233,11 @@ class McpServer(Framework):
         async with self.client() as client:
             await client.list_tools()
             told = []
-            for response in self.script:
-                if isinstance(response, str):
-                    return response
+            for response in self.script[:-1]:
                 self.results = await asyncio.gather(*(client.call_tool(*c) for c in response))
                 told += (" ".join(getattr(b, "text", "") for b in r.content) for r in self.results)
                 self.told = told
+        return self.script[-1]
 
     run_stream = run_async
 

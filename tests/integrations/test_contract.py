@@ -9,9 +9,10 @@ import warnings
 from datetime import datetime
 
 import pytest
+from pydantic import SecretStr
 
 from pytest_ratchet import Harness, RatchetError, RunStopped, ToolError, compare, tool
-from pytest_ratchet.constraints import Grounded, Requires
+from pytest_ratchet.constraints import ConstraintViolated, FollowedBy, Grounded, Requires
 from pytest_ratchet.harness import current_run, hook
 from pytest_ratchet.trace import capture
 from tests.integrations.frameworks import ALL, TOKENS, WITH_MODELS, McpClient, McpServer
@@ -380,3 +381,43 @@ def test_an_exception_either_leaves_the_run_or_is_on_its_trace(framework, mode, 
         assert str(error).startswith("paid twice")
     else:
         assert traces()[0].violations == ("AssertionError: paid twice",)
+
+
+@with_models
+@pytest.mark.parametrize("mode", MODES)
+def test_a_constraint_on_the_end_of_a_run_is_raised(framework, mode, shop):
+    harness = Harness(constraints=[FollowedBy("check_policy", "refund")])
+    with pytest.raises(ConstraintViolated, match="refund"):
+        framework(shop.tools, [[CHECK], "Done."]).attach(harness).run(mode=mode)
+
+
+@with_models
+def test_a_write_that_was_killed_is_not_repeated_on_resume(framework, shop, tmp_path):
+    class Killed(BaseException):
+        pass
+
+    capture.current.real_store, shop.failures = True, [Killed()]
+    agent = framework(shop.tools, STORY).attach(harness := Harness(store=tmp_path / "store.db"))
+    killed = pytest.RaisesGroup(Killed, allow_unwrapped=True, flatten_subgroups=True)
+    with killed, harness.run("order-A1"):
+        agent.run(mode="async")
+    with harness.run("order-A1") as run:
+        agent.run(mode="async")
+    harness.close()
+    assert (len(shop.paid), run.steps[-1].error.category) == (1, "in_doubt")
+
+
+def test_a_secret_argument_is_marked_on_its_step(framework, traces):
+    def log_in(word: SecretStr) -> int:
+        return len(word.get_secret_value())
+
+    framework([log_in], [[("log_in", {"word": "swordfish"})], "Done."]).attach().run()
+    (step,) = traces()[0].steps
+    assert (step.value, step.secrets) == (9, ("swordfish",))
+
+
+@with_models
+def test_an_unknown_tool_that_is_nearly_a_known_one_is_one_step(framework, shop, traces):
+    framework(shop.tools, [[("functions.refund", REFUND[1])], "Done."]).attach().run()
+    (step,) = traces()[0].steps
+    assert step.ok == bool(shop.paid)

@@ -56,32 +56,33 @@ class Attachment:
             if given["effect"] != "read":
                 raise RatchetError(f"{name} is in reads, and its options make it a write.")
         self._seen: set[str] = set()
-        self._unseen = set(self._options)
+        self.unseen = set(self._options)
+        """The names in the settings that no tool has had so far."""
         self._tool = lru_cache(1024)(self._build)
         self.tools = lru_cache(256)(self._admit)
         """The tools for some offers, given those of the run's harness."""
 
     def check_names(self, names: Iterable[str], *, complete: bool) -> None:
         """Note the agent's tools. If it has no others, a setting that names none is an error."""
-        if self._unseen:
+        if self.unseen:
             self._seen.update(names)
-            self._unseen = self._unseen - self._seen
-            if complete and self._unseen:
+            self.unseen = self.unseen - self._seen
+            if complete and self.unseen:
                 raise RatchetError(self._about_unseen())
 
     def warn_of_names(self) -> None:
         """Tell, once, of settings that have matched no tool, where tools come and go."""
-        if self._unseen:
-            words, self._unseen = self._about_unseen(), set()
+        if self.unseen:
+            words, self.unseen = self._about_unseen(), set()
             warnings.warn(words, stacklevel=2)
 
     def _about_unseen(self) -> str:
-        name = min(self._unseen)
+        name = min(self.unseen)
         if near := get_close_matches(name, self._seen, 1):
             advice = f"Is it {near[0]}?"
         else:
             advice = f"There are: {listed(sorted(self._seen)) or 'none'}."
-        return f"attach() names {listed(sorted(self._unseen))}, and no tool is called so. {advice}"
+        return f"attach() names {listed(sorted(self.unseen))}, and no tool is called so. {advice}"
 
     def _check(self, name: str, given: Options) -> None:
         if not isinstance(given, Mapping):
@@ -103,5 +104,6 @@ class Attachment:
         tools = {offer.name: self._tool(offer, declared.tools.get(offer.name)) for offer in offers}
         self.check_names(tools, complete=False)
         registry = Registry(lambda event, **data: logger.warning("%s: %r", event, data["tool"]))
-        registry.add(*tools.values())
-        return registry.snapshot
+        # The rest have nothing to be admitted on but their schema, which has been checked.
+        registry.add(*(t for n, t in tools.items() if n in self._options or n in declared.tools))
+        return Snapshot(tools, registry.snapshot.unavailable)

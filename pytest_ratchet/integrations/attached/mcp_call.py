@@ -88,21 +88,13 @@ class McpSeam(Seam):
             return Paused(f"{self.tool.name} needs more input.", error)
         if error.code in _NEVER_RAN:
             return Declined(error.message, error, Category.INVALID_PARAMS)
-        if error.code in _LOST:
-            return (
-                Declined(error.message, error, Category.TIMEOUT)
-                if self._is_read
-                else self.failed(error.message, error)
-            )
+        if error.code in _LOST and self.tool.effect == "read":
+            return Declined(error.message, error, Category.TIMEOUT)
         return self.failed(error.message, error)
 
     def report(self, message: str) -> Any:
         """A result that is flagged as an error."""
         return error_result(message)
-
-    @property
-    def _is_read(self) -> bool:
-        return self.tool.effect == "read"
 
     def _failure(self, result: dict[str, Any]) -> BaseException:
         text = "\n".join(block["text"] for block in result.get("content", ()) if "text" in block)

@@ -1,16 +1,19 @@
 """A framework's tool, as the harness is told of it."""
 
-import warnings
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import orjson
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import Tool
+from pytest_ratchet.harness.events import logger
 from pytest_ratchet.harness.groups import AnyTool
 from pytest_ratchet.harness.isolation import failure_of
 from pytest_ratchet.harness.tools.options import Options
+from pytest_ratchet.trace import Effect
+from pytest_ratchet.trace.text import printable
 
 _ANY_OBJECT = {"type": "object"}
 _DATA = ("const", "default", "enum", "examples")
@@ -35,17 +38,23 @@ class Offer(NamedTuple):
 
 def build(offer: Offer, declared: AnyTool | None, options: Options) -> AnyTool:
     """The tool for an offer. The harness's own tool of that name, if any, lends its options."""
-    schema = _lenient(orjson.loads(offer.schema))
-    if declared:
-        tool = declared.replace(
-            func=_in_framework, input_schema=schema, output_schema=None, dry_run=None
-        )
-    else:
-        effect: Any = "read" if offer.read_only else "write"
-        tool = Tool.from_schema(offer.name, schema, _in_framework, effect=effect)
-    tool = tool.replace(**options)
+    tool = _plain(offer, declared, options.get("effect"))
+    return tool.replace(**options) if options.keys() - {"effect"} else tool
+
+
+@lru_cache(4096)  # an application may build its agent, or its client, for each request
+def _plain(offer: Offer, declared: AnyTool | None, effect: Effect | None) -> AnyTool:
+    hinted: Effect = "read" if offer.read_only else "write"
+    tool = declared or Tool(_in_framework, name=offer.name, effect=hinted)
+    tool = tool.replace(
+        func=_in_framework,
+        effect=effect or tool.effect,
+        input_schema=_lenient(orjson.loads(offer.schema)),
+        output_schema=None,
+        dry_run=None,
+    )
     if problem := failure_of(getattr, tool, "signature"):
-        warnings.warn(f"Only its framework can validate {tool.name}: {problem}", stacklevel=1)
+        logger.warning("Only its framework can validate %r: %s", tool.name, printable(problem))
         return tool.replace(input_schema=_ANY_OBJECT)
     return tool
 

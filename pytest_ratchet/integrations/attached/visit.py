@@ -1,7 +1,7 @@
 """One run of an attached agent, in a run of the harness that it opens or joins."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, NamedTuple, Self
@@ -91,15 +91,9 @@ class Visit:
         if not self.joined and self.run.is_open:
             await self.run.__aexit__(kind, error, tb)
 
-    @contextmanager
-    def current(self) -> Iterator[None]:
-        """Make this the visit, and its run the run, of the code in the block."""
-        place, visit = inside.set((self.run, self.caller)), _current.set(self)
-        try:
-            yield
-        finally:
-            _current.reset(visit)
-            inside.reset(place)
+    def current(self) -> "_Current":
+        """Make this the visit, and its run the run, of the code in a ``with`` block."""
+        return _Current(self)
 
     def offer(self, offers: tuple[Offer, ...]) -> Snapshot:
         """Let the run use these tools."""
@@ -173,6 +167,21 @@ class Visit:
             position, latest = run.notes[-1] if run.notes else (0, as_text(canonical(run.input)))
             if (position, latest) != (len(run.steps), said):
                 run.note(said)
+
+
+class _Current:
+    """A class, as a stream enters one for every chunk."""
+
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+
+    def __enter__(self) -> None:
+        visit = self._visit
+        self._tokens = inside.set((visit.run, visit.caller)), _current.set(visit)
+
+    def __exit__(self, *error: object) -> None:
+        inside.reset(self._tokens[0])
+        _current.reset(self._tokens[1])
 
 
 def read(tools: Snapshot, asked: Asked) -> Asked:
