@@ -1,13 +1,14 @@
 """The life of one call, top to bottom. It yields what it waits for, and a driver waits."""
 
-from pytest_ratchet.harness import outcomes, reading, recording, replaying, writes
+from pytest_ratchet.harness import outcomes, reading, recording, writes
 from pytest_ratchet.harness.arguments.annotations import is_async
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.errors import RunStopped, ToolError, Unavailable
 from pytest_ratchet.harness.failures import raise_injected
 from pytest_ratchet.harness.groups import AnyTool
-from pytest_ratchet.harness.hooking import run_hooks
+from pytest_ratchet.harness.hooks.running import run_hooks
 from pytest_ratchet.harness.invoking import Invoke, invoke_here
+from pytest_ratchet.harness.resume import replaying
 from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.store import StoreError
 from pytest_ratchet.trace import Category, Step, capture

@@ -16,7 +16,7 @@ from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.progress import Progress, kept
 from pytest_ratchet.harness.recorder import IN_MEMORY, Recorder
-from pytest_ratchet.harness.resume import Resumed
+from pytest_ratchet.harness.resume.resumed import Resumed
 from pytest_ratchet.harness.threads import on_event_loop
 from pytest_ratchet.harness.tickets import Action, Ticket, checked_scopes
 from pytest_ratchet.harness.waits import Commit

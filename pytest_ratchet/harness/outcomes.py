@@ -10,7 +10,7 @@ from pytest_ratchet.harness.errors import RunStopped, ToolError, Unavailable
 from pytest_ratchet.harness.events import logger
 from pytest_ratchet.harness.failures import Failure, fingerprint, words_of
 from pytest_ratchet.harness.groups import AnyTool
-from pytest_ratchet.harness.hooking import run_hooks
+from pytest_ratchet.harness.hooks.running import run_hooks
 from pytest_ratchet.harness.invoking import invoke_here
 from pytest_ratchet.harness.recording import record
 from pytest_ratchet.harness.threads import Job

@@ -16,8 +16,8 @@ from pytest_ratchet.harness.hooks import Hook, Phase
 from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.recorder import Recorder
-from pytest_ratchet.harness.replay import Replay
-from pytest_ratchet.harness.resume import Resumed
+from pytest_ratchet.harness.resume.replay import Replay
+from pytest_ratchet.harness.resume.resumed import Resumed
 from pytest_ratchet.harness.state import State
 from pytest_ratchet.harness.tickets import Ticket
 from pytest_ratchet.harness.violations import swallowed

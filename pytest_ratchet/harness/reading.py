@@ -10,8 +10,8 @@ from pytest_ratchet.harness.arguments.values import Copy
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.errors import ToolError, Unavailable
 from pytest_ratchet.harness.groups import AnyTool
-from pytest_ratchet.harness.hooking import run_hooks, with_edits
 from pytest_ratchet.harness.hooks import Phase
+from pytest_ratchet.harness.hooks.running import run_hooks, with_edits
 from pytest_ratchet.harness.identity import Identity
 from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.trace import Category

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.events import EventName
 from pytest_ratchet.harness.ledger import Write
-from pytest_ratchet.harness.replaying import replay_inner
+from pytest_ratchet.harness.resume.replaying import replay_inner
 from pytest_ratchet.harness.writes import keep_in_doubt, tell_callers
 from pytest_ratchet.store import faults
 from pytest_ratchet.trace import Category, Step, StepError

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.annotations import Takes
-from pytest_ratchet.harness.arguments.mending import Mender
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, place
+from pytest_ratchet.harness.arguments.repairs import Repairer
 from pytest_ratchet.harness.arguments.schema import Schema, has_format
 from pytest_ratchet.harness.arguments.values import Copy, clone
 from pytest_ratchet.harness.arguments.walks import secrets_in, without_decimals
@@ -96,7 +96,7 @@ class Signature:
 
     def _repair(self, sent: Copy, invalid: Invalid) -> Arguments:
         for root in self.repair_under:
-            reading = Mender(self.tool, has_format).arguments(sent.data, root)
+            reading = Repairer(self.tool, has_format).arguments(sent.data, root)
             if reading.repairs:
                 try:
                     arguments = self._accept(Copy(reading.value))

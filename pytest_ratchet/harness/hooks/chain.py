@@ -1,4 +1,4 @@
-"""Hooks: functions that see, and may change, a call at eight points of its life."""
+"""A hook, its contract, and the chain that a harness keeps them in."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass

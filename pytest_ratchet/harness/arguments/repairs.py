@@ -31,7 +31,7 @@ class Reading(NamedTuple):
         return self._replace(repairs=(((), repair), *self.repairs))
 
 
-class Mender:
+class Repairer:
     """Repairs the arguments of one call. A part that fits is never changed."""
 
     def __init__(self, tool: str, has_format: Callable[[str, str], bool]) -> None:

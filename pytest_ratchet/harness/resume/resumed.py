@@ -7,7 +7,7 @@ from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.groups import Snapshot
 from pytest_ratchet.harness.identity import Identity, Key
 from pytest_ratchet.harness.ledger import Happened, Ledger, Write
-from pytest_ratchet.harness.replay import Replay, Slot
+from pytest_ratchet.harness.resume.replay import Replay, Slot
 from pytest_ratchet.store import Entry, History, Intent, Recorded, Resolved
 from pytest_ratchet.trace import Event, Note, Step
 from pytest_ratchet.trace.canonical import Json

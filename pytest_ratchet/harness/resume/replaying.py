@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.events import EventName
-from pytest_ratchet.harness.replay import Slot
+from pytest_ratchet.harness.resume.replay import Slot
 from pytest_ratchet.harness.waits import Life, Pause
 from pytest_ratchet.harness.writes import tell_callers
 from pytest_ratchet.trace.canonical import canonical

@@ -1,0 +1,1 @@
+"""Resuming a run: reading its journal, and answering calls from it."""
