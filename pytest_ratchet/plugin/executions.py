@@ -1,6 +1,7 @@
 """The executions of a marked test: the first, update's second run, and trials."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import pytest
@@ -37,6 +38,7 @@ class Executions:
         self._properties = len(item.user_properties)
         self._count = 0
         self._subtest = ""
+        self._latest: Recording | None = None
         self.in_body = False
         self.failure: Failure | None = None
         """The latest."""
@@ -57,6 +59,7 @@ class Executions:
         self._count, self._subtest = self._count + 1, ""
         del item.user_properties[self._properties :]
         recording = item.stash[RECORDING] = Recording(self._settings, self._wide.temp)
+        self._latest = recording
         recording.resume()
         item.ihook.pytest_ratchet_start(item=item, settings=self._settings, capture=recording)
 
@@ -66,6 +69,18 @@ class Executions:
         if recording := self._item.stash.get(RECORDING, None):
             del self._item.stash[RECORDING]
             recording.close()
+
+    @property
+    def cause(self) -> str:
+        """Why the present execution failed, if its recording knows."""
+        return self._item.stash[RECORDING].cause if RECORDING in self._item.stash else ""
+
+    def redactor(self) -> Redactor:
+        """What hides the secrets of the latest execution."""
+        if self._latest:
+            with suppress(RatchetError):  # a value that cannot be recorded may be why it failed
+                return self._latest.observation(*self._wide.used_by(self._item)).redactor()
+        return Redactor()
 
     def set_in_body(self, inside: bool) -> None:
         """Note that the test's body starts or ends."""
@@ -159,8 +174,4 @@ def _violations(recordings: list[Recording], seen: Observation, called: set[str]
 
 
 def _safe(text: str, seen: Observation) -> str:
-    redactor = Redactor()
-    redactor.learn(dict(seen.values))
-    for trace in seen.traces:
-        redactor.learn_trace(trace)
-    return "\n".join(map(printable, redactor.text(text).split("\n")))
+    return "\n".join(map(printable, seen.redactor().shortened(text).split("\n")))

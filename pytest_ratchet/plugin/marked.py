@@ -1,5 +1,6 @@
 """One marked test, from its baseline to its entry in the ledger."""
 
+from dataclasses import replace
 from typing import NoReturn
 
 import pytest
@@ -10,7 +11,7 @@ from pytest_ratchet.baseline.model import Baseline
 from pytest_ratchet.baseline.second_run import Unsteady
 from pytest_ratchet.baseline.settings import Settings
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.plugin import failures, locking
+from pytest_ratchet.plugin import failures, locking, tracebacks
 from pytest_ratchet.plugin.entries import Entry, Sharing, reported_in
 from pytest_ratchet.plugin.executions import Executions
 from pytest_ratchet.plugin.marks import Marks
@@ -34,6 +35,9 @@ class MarkedTest:
             self._old = files.read(self._place.baseline)
         except RatchetError as error:
             self._problem = str(error)
+            # Its fixtures are still set up, and must not reach a model for that.
+            if any(mark.kwargs.get("cassette") for mark in item.iter_markers("ratchet")):
+                self._settings = replace(self._settings, cassette=True)
         self._new: Baseline | None = None
         self._raised: BaseException | None = None
         self._sound = True
@@ -77,7 +81,7 @@ class MarkedTest:
             self.repeating = False
         failure, problem = self.executions.failure, self.executions.problem
         if self._goal and (isinstance(problem, Unsteady) or not (problem or check.passed)):
-            pytest.xfail("a goal that is not reached yet")
+            pytest.xfail(self.executions.cause or "a goal that is not reached yet")
         if isinstance(problem, Unsteady):
             texts = [str(problem), *(["", failure.text] if failure else [])]
             self._refuse(failures.second_run_text(self._config, self._place.test, *texts))
@@ -91,6 +95,8 @@ class MarkedTest:
 
     def note(self, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
         """Take in a report. Any but a pass, or the verdict's own failure, leaves it unlocked."""
+        if report.failed or self._result.outcome == "failed":
+            self._hide_secrets(report, call)
         if self.executions.in_body:
             self.executions.note_subtest(report)
             if report.failed:
@@ -102,7 +108,8 @@ class MarkedTest:
         elif report.skipped:
             self._spoil("skipped", str(call.excinfo.value) if call.excinfo else "")
         elif report.failed and not (call.excinfo and call.excinfo.value is self._raised):
-            self._spoil("failed", self._result.detail or failures.own_failure(call))
+            known = self._result.detail or self.executions.cause
+            self._spoil("failed", known or failures.own_failure(call))
         elif report.when == "call" and self._sound:
             self._result.outcome = report.outcome
 
@@ -148,6 +155,12 @@ class MarkedTest:
         text = failures.failure_text(config, result, *notes)
         self._raised = pytest.fail.Exception(text, pytrace=False)
         raise self._raised
+
+    def _hide_secrets(self, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
+        hide = self.executions.redactor().shortened
+        report.sections = [(title, hide(text)) for title, text in report.sections]
+        if report.failed and not (call.excinfo and call.excinfo.value is self._raised):
+            tracebacks.hide_in(report, self._config, hide)
 
     def _refuse(self, problem: str) -> NoReturn:
         text = Redactor().text(problem)

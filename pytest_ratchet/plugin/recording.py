@@ -12,6 +12,7 @@ from pytest_ratchet.baseline.settings import Settings
 from pytest_ratchet.trace import capture
 from pytest_ratchet.trace.canonical import Json, canonical, encode
 from pytest_ratchet.trace.model import MemoryWrite, Trace
+from pytest_ratchet.trace.secrets import environment_secrets
 
 # Inside a tuple, they are out of the reach of libraries that freeze time.
 _CLOCKS = (time.time, time.perf_counter)
@@ -25,6 +26,8 @@ class Runs(list[Callable[[], Trace]]):
         """The body of a ``@given`` test is running, with whatever threads it starts."""
         self._thread = threading.get_ident()
         self._in_threads: set[int] = set()
+        self.secrets: set[str] = set()
+        """Those in the environment as each run opened. A patch may be undone before the verdict."""
 
     @property
     def generated(self) -> bool:
@@ -34,6 +37,7 @@ class Runs(list[Callable[[], Trace]]):
 
     def append(self, run: Callable[[], Trace]) -> None:
         """Take in a run that has just been opened."""
+        self.secrets.update(environment_secrets())
         if self.generated:
             return
         if threading.get_ident() != self._thread:
@@ -76,6 +80,8 @@ class Recording(capture.Capture):
         self.encore = False
         """If it passes, another execution follows before it is judged, to fill ``fresh``."""
         self.fresh: set[str] = set()
+        self.cause = ""
+        """Why it failed, for reports, where that is better known than from an exception."""
         self._started, self._ticks = _CLOCKS[0](), _CLOCKS[1]()
         self._outer: capture.Capture | None = None
 
@@ -112,6 +118,7 @@ class Recording(capture.Capture):
             temp=self._temp(),
             objects=self.objects,
             fresh=self.fresh,
+            secrets=[secret for part in parts for secret in part.runs.secrets],
         )
 
 

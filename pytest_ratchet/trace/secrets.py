@@ -15,6 +15,7 @@ REDACTED = "<secret>"
 
 # A shorter secret is hidden where it is a whole word only: "1234" is in many honest ids.
 _MIN_EMBEDDED = 8
+_MIN_REMNANT, _LONGEST_REMNANT = 4, 400
 _CREDENTIAL_WORDS = (
     r"pass(?:word|wd|phrase|code)|pwd|secret|credentials?|authorization|cookies?|jwt|cvv|cvc"
     r"|(?:api|access|secret|private|signing|encryption|license|master|auth|subscription)[_-]?key"
@@ -45,6 +46,7 @@ _LABELLED = re.compile(
     rf"|((?i:{_CREDENTIAL_WORDS}|(?:access|refresh|auth|session|api|[?&])_?token)=)[^\s&\"'\\<,;]+"
     rf"|((?i:{_CREDENTIAL_WORDS}|(?:access|refresh|auth|session|api)_?token)"
     r"\\?[\"'] ?[:=] ?\\?[\"'])[^\"'\\]+"
+    rf"|((?i:{_CREDENTIAL_WORDS})\\?[\"'] ?: ?)\d+"
 )
 _FIELD = re.compile(r'"([\w.-]{3,80})" ?: ?"([^"\\]{6,})"')
 # Every name and format above has one of these in it, so one cheap pass clears ordinary data.
@@ -101,6 +103,19 @@ class Redactor:
             text = _FORMATS.sub(REDACTED, text)
             text = _LABELLED.sub(lambda found: found[found.lastindex or 0] + REDACTED, text)
         return text
+
+    def shortened(self, text: str) -> str:
+        """Like :meth:`text`, where a long value may have had its middle cut out for ``...``."""
+        parts = self.text(text).split("...")
+        for secret in self._known if len(parts) > 1 else ():
+            sizes = range(min(len(secret), _LONGEST_REMNANT), _MIN_REMNANT - 1, -1)
+            for index in range(1, len(parts)):
+                before, after = parts[index - 1 : index + 1]
+                if size := next((n for n in sizes if before.endswith(secret[:n])), 0):
+                    parts[index - 1] = before[:-size] + REDACTED
+                if size := next((n for n in sizes if after.startswith(secret[-n:])), 0):
+                    parts[index] = REDACTED + after[size:]
+        return "...".join(parts)
 
     def value(self, data: Json) -> Json:
         """A canonical value with its secrets hidden. One that has none may be returned itself."""

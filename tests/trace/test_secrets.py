@@ -104,3 +104,14 @@ def test_a_credential_in_json_text_is_hidden_elsewhere_too(given):
 def test_a_known_secret_is_found_however_json_spells_it(secret):
     assert Redactor([secret]).value([{"a": f"a\n{secret}"}]) == [{"a": f"a\n{REDACTED}"}]
     assert Redactor([secret]).value([secret, 1]) == [REDACTED, 1]
+
+
+def test_a_number_under_a_credential_name_is_hidden_in_a_text():
+    assert (
+        hide("got {'cvv': 987, 'max_tokens': 5}") == f"got {{'cvv': {REDACTED}, 'max_tokens': 5}}"
+    )
+
+
+def test_what_is_left_of_a_secret_that_was_cut_short_is_hidden():
+    shortened = Redactor(["correct horse battery"]).shortened
+    assert shortened("'a correct h...ttery b' c...y") == f"'a {REDACTED}...{REDACTED} b' c...y"
