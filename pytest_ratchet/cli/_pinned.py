@@ -64,7 +64,8 @@ def _test(trace: Trace) -> Iterator[str]:
     # A call that fails for want of its tool would be locked like any other failure.
     tools = {_tool(s) for s in trace.steps if not (s.error and s.error.category in _MISTAKES)}
     if tools:
-        yield f"assert set(pinned_harness.tools) >= {_bracketed('{}', map(_literal, sorted(tools)))}"
+        names = map(_literal, sorted(tools))
+        yield "assert set(pinned_harness.tools) >= " + _bracketed("{}", names)
     else:
         yield "assert pinned_harness.tools"
     given = {"task": trace.task, "input": plain(trace.input), "scopes": list(trace.scopes)}

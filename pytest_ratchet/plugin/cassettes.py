@@ -36,7 +36,7 @@ class Cassettes:
         """Lend keys to a module that has cassettes, as it may build a client when imported."""
         if self._recording or not isinstance(collector, pytest.Module):
             return (yield)
-        with _lent(_keys_for(collector.path)):
+        with _lent(_keys_for(collector.path, collector.config.rootpath)):
             return (yield)
 
     def pytest_ratchet_start(
@@ -75,7 +75,7 @@ class Cassettes:
         return value
 
 
-def _keys_for(module: Path) -> set[str]:
+def _keys_for(module: Path, root: Path) -> set[str]:
     stem = file_name(f"{module.name}::test").partition(".")[0]
     if not (paths := list((module.parent / FOLDER / "cassettes").glob(f"{stem}.*.json"))):
         return set()
@@ -85,16 +85,22 @@ def _keys_for(module: Path) -> set[str]:
     for path in paths:
         with suppress(RatchetError):  # its own test reports that
             names.update(cassette.variables if (cassette := read(path)) else ())
-    # A live test that is skipped for want of a key has to stay skipped.
+    # A stand-in would start a live test that is skipped for want of a key, or shadow the real key.
     source = module.read_text(errors="replace")
-    return {name for name in names if not (name in source and "skipif" in source)}
+    own = source if "skipif" in source or "setdefault" in source else ""
+    with suppress(OSError):
+        own += (root / ".env").read_text(errors="replace")
+    return {name for name in names if name not in own}
 
 
 @contextmanager
 def _lent(names: Iterable[str]) -> Iterator[None]:
     """SDKs refuse to work without a key, even where no request leaves the machine."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in names:
-            if not os.environ.get(name):
-                patch.setenv(name, f"ratchet-stand-in-for-{name}")
+    lent = {name: f"ratchet-stand-in-for-{name}" for name in names if not os.environ.get(name)}
+    os.environ.update(lent)
+    try:
         yield
+    finally:
+        for name, value in lent.items():
+            if os.environ.get(name) == value:
+                del os.environ[name]

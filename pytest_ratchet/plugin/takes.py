@@ -79,6 +79,7 @@ class Takes:
             if not miss:  # any others follow from the first
                 miss = problem if stored else unusable or "does not exist yet."
                 capture.violations.append(self._failure(miss))
+                capture.cause = "its cassette has to be recorded (--ratchet-record)"
             # No SDK retries this, and no `except Exception` swallows it.
             pytest.fail(self._failure(miss), pytrace=False)
 

@@ -14,7 +14,7 @@ COMPRESSORS = {"gzip": gzip.compress, "rot": lambda body: body[::-1]}
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """``requests`` has each body that arrived. ``failures`` are the next statuses to answer with."""
+    """``requests`` has each body that arrived. ``failures`` are the next answers' statuses."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

@@ -11,6 +11,12 @@ import pytest
     [
         ("assert support(PROMPT + '!') is None", [], 1, "assert"),
         ("support(PROMPT + '!'); raise KeyboardInterrupt", [], 2, "KeyboardInterrupt"),
+        (
+            "support(PROMPT + '!'); hasattr(ask, 'n') and pytest.exit('no'); ask.n = 1",
+            [],
+            2,
+            "Exit",
+        ),
         ("support(PROMPT + '!'); pytest.skip()", [], 0, "skipped"),
         ("support(PROMPT + '!')", [200, 401], 1, "its status was 401"),
         ("pytest.raises(Exception, support)", [200, 500, 500, 500], 1, "its status was 500"),

@@ -52,7 +52,7 @@ def test_a_masked_value_that_the_model_quotes_is_the_present_one(shop, receipt, 
 @pytest.mark.parametrize(
     "fresh",
     [
-        "{'receipt': f'R-{uuid.uuid4().hex[:8]}', 'ms': uuid.uuid4().int % 10**9, 'to': 'C-1234567'}",
+        "{'receipt': f'R-{uuid.uuid4().hex[:8]}', 'ms': next(TICKS), 'to': 'C-1234567'}",
         "{'text': f'Receipt {uuid.uuid4()}, for C-1234567.'}",
         "{'text': base64.b64encode(os.urandom(90)).decode(), 'to': 'C-1234567'}",
         "{uuid.uuid4().hex: 'C-1234567'}",
@@ -60,7 +60,7 @@ def test_a_masked_value_that_the_model_quotes_is_the_present_one(shop, receipt, 
 )
 def test_only_the_ids_that_a_second_run_showed_to_vary_are_masked(shop, fresh):
     shop.change('{"receipt": "R1"}', fresh)
-    shop.change("import datetime", "import base64, datetime")
+    shop.change("PROMPT = ", "import base64\nTICKS = iter(range(9))\nPROMPT = ")
     assert "warning" not in shop.lock()
     recorded = shop.files()
     shop.replay().expect(0)
@@ -86,6 +86,23 @@ def test_a_fresh_id_that_a_write_passes_on_is_locked_by_its_origin(shop, receipt
 
     shop.model.script = forgetful
     shop.record().expect(1, "R-000000")
+
+
+@pytest.mark.parametrize(
+    ("result", "mask"),
+    [
+        ("'Paid by ' + os.getenv('BY', 'card')", "'refund.result'"),
+        (
+            "{'on': datetime.date(2020, 1, len(os.getenv('BY', 'card')))}",
+            "__import__('syrupy.matchers').matchers.path_type({'on': (datetime.date,)})",
+        ),
+    ],
+)
+def test_masks_reach_a_result_as_it_was_sent(shop, result, mask):
+    shop.change('-> dict:\n    return {"receipt": "R1"}', f"-> object:\n    return {result}")
+    shop.change("cassette=True", f"cassette=True, ignore=[{mask}]")
+    shop.lock("--ratchet-once")
+    shop.replay(env={"BY": "bank transfer"}).expect(0)
 
 
 def test_a_request_that_differs_each_time_is_pointed_out_when_it_is_recorded(shop):

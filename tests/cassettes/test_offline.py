@@ -69,6 +69,19 @@ def test_fixtures_of_any_scope_and_threads_are_replayed(shop, echo):
         shop.replay(*selection).expect(0)
 
 
+def test_a_faulty_marker_does_not_let_a_fixture_reach_the_model(shop):
+    shop.change("def test_refund()", "def test_refund(plan)")
+    shop.change("PROMPT = ", "@pytest.fixture\ndef plan():\n    support()\n\nPROMPT = ")
+    shop.lock()
+    shop.change("cassette=True", "cassette=True, ignor=[]")
+    shop.replay(env={"OPENAI_API_KEY": "a-real-key"}).expect(1, "Did you mean ignore?")
+
+
+def test_a_goal_says_that_it_lacks_its_recording(shop):
+    shop.change("cassette=True", "cassette=True, pending=True")
+    shop.replay("-rx").expect(0, "has to be recorded")
+
+
 def test_a_thread_that_outlives_its_test_is_refused_and_other_tests_are_live(shop, echo):
     shop.tests("""
         from concurrent.futures import Future
@@ -126,6 +139,20 @@ def test_a_live_test_stays_skipped_without_a_key(shop):
     shop.tests(TEST, live)
     shop.lock("-k", "refund")
     assert shop.replay().expect(0).counts == {"passed": 1, "skipped": 1}
+
+
+def test_a_key_that_the_module_loads_is_not_shadowed(shop):
+    live = """
+        name, value = open(".env").read().split("=")
+        os.environ[name] = os.environ.get(name, value)
+
+        def test_live():
+            assert openai.OpenAI().api_key == "my-own"
+    """
+    shop.tests(TEST, live)
+    shop.write(".env", "OPENAI_API_KEY=my-own")
+    shop.lock("-k", "refund")
+    shop.replay().expect(0)
 
 
 def test_trials_and_the_second_run_replay_what_was_just_recorded(shop):

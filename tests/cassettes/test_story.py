@@ -16,7 +16,7 @@ def test_a_new_prompt_is_judged_against_the_old_behaviour(shop):
     locked = shop.files()
 
     shop.change("Check the policy first.", "Be quick.")
-    stale = shop.replay().expect(1, "is stale", "messages[0].content:")
+    stale = shop.replay().expect(1, "is stale", "messages[0].content:", "has to be recorded")
     assert stale.text.count("  - Check the policy first.\n  + Be quick.\n") == 1
     assert "Be kind" not in stale
     assert shop.files() == locked

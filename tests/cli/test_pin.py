@@ -6,7 +6,8 @@ import runpy
 
 import pytest
 
-from pytest_ratchet import Harness, RunStopped, read_traces
+from pytest_ratchet import Harness, RunStopped, Step, read_traces
+from pytest_ratchet.trace.readers.own import SpanTrace
 from tests.project import Project
 
 TOOLS = """
@@ -121,6 +122,12 @@ def test_mistakes_are_named(project):
     project.ratchet("pin", "run-1").expect(2, "there is no store")
     project.ratchet("pin", "chat.json", "--harness", "os;x:y").expect(2, "MODULE:NAME")
     assert not list(project.path.glob("test_*"))
+
+
+def test_spans_without_content_are_refused(project, monkeypatch):
+    trace = SpanTrace([Step("refund")], gaps=("arguments and results",))
+    monkeypatch.setattr("pytest_ratchet.cli.pin.traces_in", lambda *_: [trace])
+    project.ratchet("pin", "spans.json").expect(2, "leaves out arguments and results")
 
 
 def test_every_public_trace_is_pinned_with_all_its_calls(project, shared_data):

@@ -1,13 +1,14 @@
 """Taking secrets, and what the test's masks cover, out of requests and responses."""
 
 import base64
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
 from pytest_ratchet.baseline.masks.evidence import Evidence
 from pytest_ratchet.baseline.masks.named import NamedMasks
-from pytest_ratchet.baseline.masks.placeholders import Ignored
+from pytest_ratchet.baseline.masks.placeholders import IGNORED, Ignored
 from pytest_ratchet.baseline.settings import Mask
 from pytest_ratchet.integrations.cassettes import streams
 from pytest_ratchet.integrations.cassettes.placeholders import (
@@ -26,6 +27,7 @@ from pytest_ratchet.trace.secrets import REDACTED, Redactor, is_credential_name
 
 _MASKED = re.compile("<(secret|now|tmp)>")
 _CALL_IDS = ("tool_call_id", "tool_use_id", "call_id")
+_HOLDS_A_RESULT = ("content", "output", "text")
 _QUERY_SECRETS = re.compile(r"(?i)key|sig|.*signature")
 
 
@@ -38,7 +40,7 @@ class Masking:
     def __init__(self, masks: Sequence[Mask], redactor: Redactor, evidence: Evidence) -> None:
         self.redactor, self.evidence = redactor, evidence
         self.values: Values = {}
-        self._masks = NamedMasks(masks)
+        self._masks = NamedMasks([m if isinstance(m, str) else _for_json(m) for m in masks])
         self._names: dict[str, str] = {}
         self._followed: dict[str, str] = {}
         self._follower: Callable[[Json], Json] | None = None
@@ -85,7 +87,9 @@ class Masking:
                 return {NUMBER: self._name("now", data)}
             return self._follow(data)
         if (inner := parsed(data)) is None:
-            return self._text(data)
+            is_result = self._asking and root != "request" and parent in _HOLDS_A_RESULT
+            marked = self._masks.mark(data, root, data) if is_result else data
+            return self._text(marked) if isinstance(marked, str) else self._walk(marked)
         if self._asking:
             return {JSON_TEXT: self._walk(self._masks.mark(inner, root, inner))}
         # The model's own spelling is kept where it can be.
@@ -137,6 +141,19 @@ class Masking:
     def _follow(self, data: Json) -> Json:
         self._follower = self._follower or follower(self._followed)
         return self._follower(data)
+
+
+def _for_json(mask: Callable[..., Json]) -> Callable[..., Json]:
+    """syrupy's ``path_type`` refuses a date at its path once that has been sent as text."""
+
+    @functools.wraps(mask)
+    def lenient(**where: Json) -> Json:
+        try:
+            return mask(**where)
+        except TypeError:
+            return IGNORED
+
+    return lenient
 
 
 def _is_credential(parent: str, key: str, item: Json) -> bool:

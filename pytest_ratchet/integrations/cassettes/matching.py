@@ -43,6 +43,8 @@ class Comparison:
         self.differences = self._compare(recorded, asked, ())
 
     def _compare(self, old: Json, new: Json, path: tuple[str | int, ...]) -> Iterator[Difference]:
+        if old == new and (text := repr(old)) == repr(new) and not PLACEHOLDER.search(text):
+            return
         old, new = _bare(old), _bare(new)
         if isinstance(old, dict) and isinstance(new, dict):
             added = [key for key in new if key not in old]
