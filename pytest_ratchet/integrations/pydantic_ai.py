@@ -75,14 +75,15 @@ class _Ratchet(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: Any, response: ModelResponse
     ) -> ModelResponse:
         if visit := _Visit.find():
-            outputs = {tool.name for tool in request_context.model_request_parameters.output_tools}
-            _hear(visit, response, outputs)
+            offered = request_context.model_request_parameters
+            names = {tool.name for tool in (*offered.output_tools, *offered.function_tools)}
+            _hear(visit, response, names.difference(visit.tools.tools))
         return response
 
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
     ) -> Any:
-        if (visit := _Visit.find()) is None:
+        if (visit := _Visit.find()) is None or call.tool_name not in visit.tools.tools:
             return await handler(args)
         visit.sent[call.tool_call_id] = args
         try:
@@ -93,11 +94,12 @@ class _Ratchet(AbstractCapability[Any]):
             raise
 
 
-def _hear(visit: _Visit, response: ModelResponse, outputs: set[str]) -> None:
+def _hear(visit: _Visit, response: ModelResponse, others: set[str]) -> None:
+    """*others* are the framework's own tools, for output or tool search, which make no steps."""
     for part in response.parts:
         if isinstance(part, NativeToolCallPart):
             witness(visit, Offer(part.tool_name), _asked(part))
-    parts = [part for part in response.tool_calls if part.tool_name not in outputs]
+    parts = [part for part in response.tool_calls if part.tool_name not in others]
     heard = [read(visit.tools, _asked(part)) for part in parts]
     visit.hear(heard, response.usage.total_tokens)
     for part, asked in zip(parts, heard, strict=True):

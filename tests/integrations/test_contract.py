@@ -421,3 +421,10 @@ def test_an_unknown_tool_that_is_nearly_a_known_one_is_one_step(framework, shop,
     framework(shop.tools, [[("functions.refund", REFUND[1])], "Done."]).attach().run()
     (step,) = traces()[0].steps
     assert step.ok == bool(shop.paid)
+
+
+def test_a_tool_that_fails_admission_is_not_run(framework, shop, traces):
+    agent = framework(shop.tools, [[REFUND], "Done."])
+    agent.attach(options={"refund": {"probe": lambda: False}}).run()
+    assert (outcomes(traces), shop.paid) == ([("refund", "blocked")], [])
+    assert "its probe failed" in agent.told[0]

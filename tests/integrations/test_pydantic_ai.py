@@ -143,3 +143,9 @@ def test_a_provider_s_own_call_is_a_step(shop, traces):
 def test_attaching_again_does_not_double_a_step(shop, traces):
     PydanticAI(shop.tools, [[CHECK], "Done."]).attach().attach(reads=["check_policy"]).run()
     assert [step.effect for trace in traces() for step in trace.steps] == ["read"]
+
+
+def test_the_framework_s_tool_search_is_not_an_unknown_tool(shop, traces):
+    script = [[("search_tools", {"queries": ["refund"]})], [REFUND], "Done."]
+    PydanticAI([Tool(shop.tools[1], defer_loading=True)], script).attach().run()
+    assert (outcomes(traces), len(shop.paid)) == ([("refund", "ok")], 1)

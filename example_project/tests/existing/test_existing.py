@@ -1,4 +1,4 @@
-"""The asserts check the answer. The baselines hold that the policy check comes before the refund."""
+"""The asserts check the answer. The baselines hold that the policy check comes first."""
 
 import pytest
 from existing.orders import REQUEST

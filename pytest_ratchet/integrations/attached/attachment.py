@@ -8,9 +8,9 @@ from typing import TypedDict
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import Harness
+from pytest_ratchet.harness.admission import admit
 from pytest_ratchet.harness.arguments.problems import listed
-from pytest_ratchet.harness.events import logger
-from pytest_ratchet.harness.groups import AnyTool, Registry, Snapshot
+from pytest_ratchet.harness.groups import AnyTool, Snapshot
 from pytest_ratchet.harness.tickets import checked_scopes
 from pytest_ratchet.harness.tools.model import names_of
 from pytest_ratchet.harness.tools.options import Options
@@ -103,7 +103,6 @@ class Attachment:
     def _admit(self, offers: tuple[Offer, ...], declared: Snapshot) -> Snapshot:
         tools = {offer.name: self._tool(offer, declared.tools.get(offer.name)) for offer in offers}
         self.check_names(tools, complete=False)
-        registry = Registry(lambda event, **data: logger.warning("%s: %r", event, data["tool"]))
         # The rest have nothing to be admitted on but their schema, which has been checked.
-        registry.add(*(t for n, t in tools.items() if n in self._options or n in declared.tools))
-        return Snapshot(tools, registry.snapshot.unavailable)
+        reasons = admit([t for n, t in tools.items() if n in self._options or n in declared.tools])
+        return Snapshot(tools, reasons)
