@@ -61,6 +61,18 @@ def test_no_header_cookie_query_key_or_secret_in_a_body_is_stored(shop, encoding
     assert "sesame" not in stale
 
 
+def test_a_variable_that_the_test_set_for_a_while_is_not_stored(shop, echo):
+    shop.tests("""
+        @pytest.mark.ratchet(cassette=True)
+        def test_refund(monkeypatch):
+            monkeypatch.setenv("DB_PASSWORD", "only-for-a-while")
+            assert ask("Use only-for-a-while") == "1: Use only-for-a-while"
+    """)
+    shop.lock()
+    assert "a-while" not in shop.cassette.read_text()
+    shop.replay().expect(0)
+
+
 def test_a_word_that_is_secret_only_where_it_is_replayed_still_matches(shop):
     shop.change("Be kind.", "Query postgres.")
     shop.lock()

@@ -18,7 +18,7 @@ from pytest_ratchet.integrations.cassettes.matching import Comparison, described
 from pytest_ratchet.integrations.cassettes.placeholders import Values, can_be_followed, filled
 from pytest_ratchet.integrations.cassettes.varying import Varying
 from pytest_ratchet.trace.canonical import Json
-from pytest_ratchet.trace.secrets import Redactor
+from pytest_ratchet.trace.secrets import Redactor, environment_secrets
 from pytest_ratchet.trace.text import printable
 
 _SHORTEST_SECRET = 8
@@ -34,10 +34,8 @@ class Circumstances(NamedTuple):
     def masking(self, credentials: Iterable[str], requests: Iterable[Json] = ()) -> Masking:
         """A masking that knows the secrets of the test so far, and those in *requests*."""
         seen = self.observe()
-        redactor = Redactor(text for text in credentials if len(text) >= _SHORTEST_SECRET)
-        redactor.learn(dict(seen.values))
-        for trace in seen.traces:
-            redactor.learn_trace(trace)
+        known = (text for text in credentials if len(text) >= _SHORTEST_SECRET)
+        redactor = seen._replace(secrets=[*seen.secrets, *known]).redactor()
         evidence = Evidence(seen.started, seen.ended, seen.temp)
         for request in requests:  # a secret may be quoted before the field that gives it away
             Masking((), redactor, evidence).request(request)
@@ -50,6 +48,8 @@ class Heard(NamedTuple):
     request: Json
     response: Json
     credentials: list[str]
+    environment: set[str]
+    """The secrets that were in the environment then. A test may set one only for a while."""
 
 
 class Recorder:
@@ -88,23 +88,23 @@ class Recorder:
             *wire.credentials(sent.headers, sent.uri),
             *wire.credentials(received["headers"]),
         ]
-        self.heard.append(Heard(request, response, secrets))
+        self.heard.append(Heard(request, response, secrets, set(environment_secrets())))
         self._wait(request, "")
 
     def cassette(self) -> Cassette:
         """What was heard, fit to be stored."""
         credentials = [text for each in self.heard for text in each.credentials]
-        masking = self._test.masking(credentials, (each.request for each in self.heard))
+        secrets = set(credentials).union(*(each.environment for each in self.heard))
+        masking = self._test.masking(secrets, (each.request for each in self.heard))
         learner = Masking((), masking.redactor, masking.evidence)
         for each in self.heard:
             learner.response(each.response)
         exchanges = [
             {"request": masking.request(request), "response": masking.response(response)}
-            for request, response, _ in self.heard
+            for request, response, *_ in self.heard
         ]
-        used = {*credentials, *map(str, masking.values.values())}
-        secret = Redactor().text
-        variables = (n for n, text in os.environ.items() if text in used and secret(text) != text)
+        used = {*credentials, *map(str, masking.values.values())} & set(environment_secrets())
+        variables = (name for name, text in os.environ.items() if text in used)
         return Cassette(exchanges, sorted(filter(str.isidentifier, variables)))
 
     def _wait(self, request: Json, reason: str) -> None:
