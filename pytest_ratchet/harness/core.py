@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
+from uuid import UUID
 
 from pytest_ratchet.constraints import Constraints, Learning
 from pytest_ratchet.constraints.constraints import Source as Rules
@@ -45,7 +46,7 @@ class Harness:
         version: str | None = None,
     ) -> None:
         self._store = StoreAt(store)
-        self._registry = Registry(self._tell_of_tools)
+        self._registry = Registry(self._tell_of_tools, self._store)
         self._tool_events: dict[object, Event] = {}
         self._setup: Setup | None = None
         self.hooks = Hooks(hooks)
@@ -66,7 +67,7 @@ class Harness:
 
     def run(
         self,
-        run_id: str | None = None,
+        run_id: str | UUID | None = None,
         *,
         input: Any = None,
         task: str | None = None,
@@ -80,15 +81,21 @@ class Harness:
         """
         if not (task is None or isinstance(task, str)):
             raise RatchetError(f"A run's task is text, not {type(task).__name__}.")
+        run_id = str(run_id) if isinstance(run_id, UUID) else run_id
         return Run(self, run_id, input, task, scopes, None if replay is None else bool(replay))
 
     def add(self, *tools: Callable[..., Any]) -> None:
         """Admit tools. One that fails admission is kept, as unavailable."""
         self._registry.add(*tools)
 
-    def load(self, group: str, tools: Source) -> bool:
-        """Load a group of tools whole or not at all, and say which."""
-        return self._registry.load(group, tools)
+    def load(
+        self, group: str, tools: Source | None = None, *, fallbacks: Mapping[str, str] | None = None
+    ) -> bool:
+        """Load *tools*, or else the plugin named *group*, whole or not at all, and say which.
+
+        *fallbacks* says which tool answers for each name, should the group not even be imported.
+        """
+        return self._registry.load(group, tools, fallbacks or {})
 
     def replace(self, group: str, tools: Source) -> bool:
         """Admit new tools for a group and swap them in. Open runs keep the old ones."""

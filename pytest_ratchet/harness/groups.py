@@ -12,8 +12,10 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.admission import admit
 from pytest_ratchet.harness.arguments.names import Names, exported
 from pytest_ratchet.harness.isolation import failure_of
+from pytest_ratchet.harness.tickets import audited_in
 from pytest_ratchet.harness.tools import Tool
 from pytest_ratchet.harness.tools.export import Format
+from pytest_ratchet.store import StoreAt
 
 REGISTRATION_FAILED = "RATCHET_HOOK_REGISTRATION_FAILED"
 GROUP_ROLLBACK = "RATCHET_PLUGIN_GROUP_ROLLBACK"
@@ -80,7 +82,8 @@ class Snapshot:
 class Registry:
     """Admits tools, and swaps in a new snapshot for each change."""
 
-    def __init__(self, emit: Callable[..., object]) -> None:
+    def __init__(self, emit: Callable[..., object], store: StoreAt) -> None:
+        self._store = store
         self.snapshot = Snapshot()
         self._emit = emit
         self._lock = threading.RLock()
@@ -97,19 +100,27 @@ class Registry:
                 t for t in added.values() if t.name in now.unavailable or t.name not in now.tools
             ]
             checked = _with_fallbacks(fresh, _own_fallback)
-            reasons = admit(checked)
+            reasons = self._admit(checked)
             unavailable = _without(now.unavailable, [tool.name for tool in checked]) | reasons
             self.snapshot = Snapshot(
                 {**now.tools, **added}, unavailable, now.groups, now.rolled_back
             )
         self._report(reasons, None)
 
-    def load(self, group: str, source: Source) -> bool:
+    def load(self, group: str, source: Source | None, fallbacks: Mapping[str, str]) -> bool:
         """Load a group whole or not at all, and say which. Fallbacks answer for one that fails."""
         with self._lock:
             if group in self.snapshot.groups and group not in self.snapshot.rolled_back:
                 raise RatchetError(f"The group {group} is loaded. Use replace() to swap it.")
-            return self._swap(group, source)
+            tools = self.snapshot.tools
+            if unknown := set(fallbacks.values()) - tools.keys():
+                raise RatchetError(f"There is no tool {min(unknown)} to fall back on.")
+            absent = {
+                name: tools[other].replace(name=name, fallback=other)
+                for name, other in fallbacks.items()
+            }
+            source = partial(_plugin_tools, group) if source is None else source
+            return self._swap(group, source, absent)
 
     def replace(self, group: str, source: Source) -> bool:
         """Admit new tools for a group and swap them in at once. If any fails, the old ones stay."""
@@ -130,7 +141,10 @@ class Registry:
                 for name in names or installed
             }
 
-    def _swap(self, group: str, source: Source) -> bool:
+    def _swap(
+        self, group: str, source: Source, absent: Mapping[str, AnyTool] | None = None
+    ) -> bool:
+        """*absent* holds the places of tools that a failed *source* never named."""
         now = self.snapshot
         old = now.groups.get(group, ())
         others = _without(now.tools, old)
@@ -146,8 +160,10 @@ class Registry:
         problem = failure_of(collect)
         checked = [] if problem else _with_fallbacks(new.values(), _own_fallback)
         # A fallback that already serves has been admitted, and is not this group's to fail.
-        reasons = admit([tool for tool in checked if others.get(tool.name) is not tool])
+        reasons = self._admit([tool for tool in checked if others.get(tool.name) is not tool])
         problem = problem or next((f"{n}: {why}" for n, why in reasons.items() if n in new), None)
+        if problem and absent:
+            new = _without(absent, others) | new
         if problem is None or group in now.rolled_back or group not in now.groups:
             rollback = dict.fromkeys(new if problem else (), f"its group {group} was rolled back")
             self.snapshot = Snapshot(
@@ -160,6 +176,10 @@ class Registry:
         if problem:
             self._emit(GROUP_ROLLBACK, group=group, reason=problem, tools=list(new))
         return problem is None
+
+    def _admit(self, tools: list[AnyTool]) -> dict[str, str]:
+        audited_in.update({tool: self._store for tool in tools if tool.scopes})
+        return admit(tools)
 
     def _report(self, reasons: Mapping[str, str], group: str | None) -> None:
         for name, reason in reasons.items():

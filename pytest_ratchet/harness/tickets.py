@@ -4,12 +4,17 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
+from weakref import WeakKeyDictionary
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.context import current_run
 from pytest_ratchet.harness.errors import ToolError
+from pytest_ratchet.store import StoreAt, audit
 from pytest_ratchet.trace import Category
+
+if TYPE_CHECKING:
+    from pytest_ratchet.harness.groups import AnyTool
 
 Action: TypeAlias = Literal["grant", "narrow", "use", "refuse"]
 Record: TypeAlias = Callable[[Action, tuple[str, ...], str | None], object]
@@ -17,6 +22,8 @@ Record: TypeAlias = Callable[[Action, tuple[str, ...], str | None], object]
 
 held: ContextVar["Ticket | None"] = ContextVar("ticket", default=None)
 """The ticket of the tool whose body is running. Tasks inherit it; a bare thread has none."""
+audited_in: WeakKeyDictionary["AnyTool", StoreAt] = WeakKeyDictionary()
+"""For a refusal outside any run, the store of the harness that last admitted each scoped tool."""
 
 
 class TicketError(ToolError):
@@ -104,12 +111,14 @@ def narrowed(*scopes: str) -> Iterator[None]:
         held.reset(token)
 
 
-def check_direct_call(tool: str, scopes: Collection[str]) -> None:
+def check_direct_call(tool: "AnyTool") -> None:
     """Refuse a plain call of a scoped tool, unless it comes from a tool whose ticket allows it."""
     ticket, run = held.get(), current_run()
     if ticket is None and run is not None and run.is_open:
-        run.ticket._record("refuse", tuple(scopes), tool)
-    _required(f"{tool}, which needs {', '.join(scopes)},").use(tool, scopes)
+        run.ticket._record("refuse", tool.scopes, tool.name)
+    elif ticket is None and (store := audited_in.get(tool)):
+        audit(store(), "refuse", {"scopes": list(tool.scopes), "tool": tool.name})
+    _required(f"{tool.name}, which needs {', '.join(tool.scopes)},").use(tool.name, tool.scopes)
 
 
 def checked_scopes(scopes: Iterable[str]) -> frozenset[str]:

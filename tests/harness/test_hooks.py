@@ -5,7 +5,7 @@ import pytest
 
 from pytest_ratchet import RatchetError, ToolError, tool
 from pytest_ratchet.harness import Policy, hook
-from pytest_ratchet.harness.hooks import PHASES
+from pytest_ratchet.harness.hooks.chain import PHASES
 from pytest_ratchet.trace import capture
 from tests.harness.driving import each_way, harness_of, interrupted, scripted
 

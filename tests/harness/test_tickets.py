@@ -164,3 +164,10 @@ def test_every_grant_use_and_refusal_is_in_the_audit_chain(harness, pay):
         ("narrow", ["mail"], None),
         ("refuse", ["money"], "pay"),
     ]
+
+
+def test_a_refusal_outside_any_run_is_audited_too(harness, pay):
+    with pytest.raises(TicketError):
+        pay()
+    (entry,) = map(harness.store.data, harness.store.records("audit"))
+    assert (entry["run"], entry["action"], entry["tool"]) == (None, "refuse", "pay")

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from pytest_ratchet import Harness
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness import Harness
 from pytest_ratchet.harness.errors import ToolError
-from pytest_ratchet.harness.groups import Registry
 from pytest_ratchet.harness.tools import Tool, tool
 from tests.harness.arguments.calls import send
 
@@ -25,9 +25,7 @@ def refund(order_id: str, cents: int = 100) -> str:
 
 
 def snapshot_of(*tools):
-    registry = Registry(lambda name, **data: None)
-    registry.add(*tools)
-    return registry.snapshot
+    return Harness(tools, store=":memory:").snapshot
 
 
 def named(*names):

@@ -2,9 +2,6 @@
 
 import functools
 import inspect
-import operator
-import sys
-import types
 import typing
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, NamedTuple
@@ -12,6 +9,7 @@ from typing import Any, NamedTuple
 import typing_extensions
 
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness.arguments.hints import Namespace, resolved
 
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -68,27 +66,7 @@ def is_async(func: Callable[..., Any]) -> bool:
     return inspect.iscoroutinefunction(func) or inspect.iscoroutinefunction(type(func).__call__)
 
 
-def local_names(func: Callable[..., Any]) -> dict[str, Any]:
-    """The names around a nested function, which its postponed annotations may use.
-
-    They can be had only while the code that defines it is still running.
-    """
-    function = underlying(func)
-    home = getattr(function, "__qualname__", "")
-    names: dict[str, Any] = {}
-    if "." in home and getattr(function, "__annotations__", None):
-        frame: types.FrameType | None = sys._getframe(1)
-        while frame:
-            if frame.f_globals is function.__globals__ and home.startswith(
-                f"{frame.f_code.co_qualname}."
-            ):
-                names = {**frame.f_locals, **names}
-            frame = frame.f_back
-    written = str(function.__annotations__) if names else ""
-    return {name: value for name, value in names.items() if name in written}
-
-
-def parameters(func: Callable[..., Any], names: dict[str, Any]) -> list[inspect.Parameter]:
+def parameters(func: Callable[..., Any], names: Namespace) -> list[inspect.Parameter]:
     """The parameters that a model may set, with their annotations resolved."""
     fixed, found = _fixed(func), []
     for parameter in inspect.signature(func).parameters.values():
@@ -97,17 +75,17 @@ def parameters(func: Callable[..., Any], names: dict[str, Any]) -> list[inspect.
         if parameter.name == "self" and parameter.annotation is parameter.empty:
             raise RatchetError("it is a method: take it from an instance, not from the class")
         if parameter.name not in fixed and parameter.kind is not parameter.VAR_POSITIONAL:
-            annotation = _resolved(parameter.annotation, func, names)
+            annotation = resolved(parameter.annotation, names)
             found.append(parameter.replace(annotation=annotation))
     return found
 
 
-def return_type(func: Callable[..., Any], names: dict[str, Any]) -> Any:
+def return_type(func: Callable[..., Any], names: Namespace) -> Any:
     """The type of the result."""
     if inspect.isclass(func):
         return func
     try:
-        hint = _resolved(inspect.signature(func).return_annotation, func, names)
+        hint = resolved(inspect.signature(func).return_annotation, names)
     except ValueError:  # a builtin that does not say
         return Any
     if (typing.get_origin(hint) or hint) in (Awaitable, Coroutine):
@@ -122,33 +100,6 @@ def _fixed(func: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(func.keywords) if isinstance(func, functools.partial) else ()
 
 
-def _resolved(annotation: Any, func: Callable[..., Any], names: dict[str, Any]) -> Any:
-    if annotation is inspect.Parameter.empty:
-        return Any
-    holder = types.SimpleNamespace(__annotations__={"it": annotation})
-    module = getattr(underlying(func), "__globals__", {})
-    try:
-        hint = typing.get_type_hints(holder, module, names, include_extras=True)["it"]
-        return _backported(hint, {}) if sys.version_info < (3, 12) else hint
-    except NameError as error:
-        raise RatchetError(
-            f"an annotation cannot be read: {error}. Import the type at run time"
-        ) from None
-
-
-def _backported(hint: Any, made: dict[Any, Any]) -> Any:
-    """*hint* with each ``typing.TypedDict`` replaced, since pydantic refuses Python 3.11's."""
-    if typing.is_typeddict(hint):
-        if hint not in made:
-            fields = typing.get_type_hints(hint, include_extras=True)
-            made[hint] = copy = typing_extensions.TypedDict(hint.__name__, fields)  # type: ignore[operator]
-            copy.__required_keys__, copy.__doc__ = hint.__required_keys__, hint.__doc__
-            copy.__annotations__ = {name: _backported(it, made) for name, it in fields.items()}
-        return made[hint]
-    inner = getattr(hint, "__args__", ())
-    replaced = tuple(_backported(argument, made) for argument in inner)
-    if all(map(operator.is_, inner, replaced)):
-        return hint
-    if isinstance(hint, types.UnionType):
-        return functools.reduce(operator.or_, replaced)
-    return hint.copy_with(replaced) if hasattr(hint, "copy_with") else hint.__origin__[replaced]
+def namespace(func: Callable[..., Any], local_names: Namespace) -> Namespace:
+    """All that a callable's annotations may name."""
+    return {**getattr(underlying(func), "__globals__", {}), **local_names}

@@ -13,7 +13,7 @@ from pytest_ratchet.trace import Category
 _LONGEST = 500
 _LONGEST_EXPORTED = 64
 # Any other prefix may name another service's tool: "staging.drop_table" is not "drop_table".
-_PREFIX = re.compile(r"\A(?:to=)?(?:functions?|tools?|default_api)(?:[.:/]|__)", re.IGNORECASE)
+_PREFIX = re.compile(r"\A(?:to=)?(?:(?:functions?|tools?|default_api)(?:[.:/]|__))+", re.IGNORECASE)
 _DEBRIS = re.compile(r"<[|｜].*|</?\w+>|\(\)\Z|:\d+\Z", re.DOTALL)
 _SEPARATORS = re.compile(r"[\s_.:/\\-]+")
 

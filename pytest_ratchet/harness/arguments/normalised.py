@@ -1,4 +1,4 @@
-"""What pydantic made of a call, as JSON again: the spelling that was sent, unless it changed."""
+"""What pydantic made of a call, as JSON again, so that equal values have one spelling."""
 
 import dataclasses
 import datetime as dt
@@ -15,11 +15,11 @@ from pydantic import PydanticUserError, RootModel, TypeAdapter
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem
 from pytest_ratchet.harness.arguments.scalars import NUMBER
-from pytest_ratchet.harness.arguments.values import Copy, fields_of, is_secret, texts_in
+from pytest_ratchet.harness.arguments.values import Copy, fields_of, is_finite, is_secret, texts_in
 
 _UNSENT: Any = object()
 _PLAIN = (str, int, bool, float, type(None))
-_WRITTEN = (Decimal, dt.date, uuid.UUID)
+_WRITTEN = (dt.date, uuid.UUID)
 _MOMENTS = (dt.date, dt.time)
 
 
@@ -98,34 +98,40 @@ class Normalised:
     def _set(self, value: Set[Any], sent: Any, path: Path) -> Any:
         copy = Copy(value)
         self.secrets += copy.secrets
-        items = [str(item) if isinstance(item, Decimal) else item for item in copy.data]
-        if isinstance(sent, list) and set(map(str, sent)) == set(map(str, items)):
-            return sent
-        self._changed(sent, path)
+        items = [_digits(item) if isinstance(item, Decimal) else item for item in copy.data]
+        if not (isinstance(sent, list) and set(map(str, sent)) == set(map(str, items))):
+            self._changed(sent, path)
         return items
 
     def _scalar(self, value: Any, sent: Any, path: Path) -> Any:
         kind = type(value)
         if (kind is type(sent) and value == sent) or (kind is bytes and isinstance(sent, str)):
             return sent
-        if _is_respelling(value, sent):
+        if is_respelling := _is_respelling(value, sent):
             if isinstance(sent, bool) or (_is_numeric(sent) and isinstance(value, _MOMENTS)):
                 wanted = "a number" if isinstance(sent, bool) else "in ISO 8601 form"
                 raise Invalid(Problem(path, f"must be {wanted}"))
-            if kind not in _PLAIN or (kind is not bool and type(sent) in (int, float)):
+            if kind in (int, float) and type(sent) in (int, float):
                 return sent
+            if kind is Decimal and type(sent) is float:  # 10.0 is 10, as for any other number
+                return _digits(value).removesuffix(".0")
         try:
-            json = str(value) if kind is Decimal else Copy(value).data
+            json = _digits(value) if kind is Decimal else Copy(value).data
         except Invalid as invalid:
             if kind in _PLAIN or sent is _UNSENT:
                 raise Invalid(Problem(path, invalid.problems[0].text)) from None
             return sent  # a validator made an object that JSON has no form for
-        self._changed(sent, path)
+        if kind in _PLAIN or not is_respelling:
+            self._changed(sent, path)
         return json
 
     def _changed(self, sent: Any, path: Path) -> None:
         if sent is not _UNSENT:
             self.repairs.append((path, "normalised"))
+
+
+def _digits(number: Decimal) -> str:
+    return format(number, "f") if is_finite(number) else str(number)
 
 
 def _is_numeric(sent: Any) -> bool:

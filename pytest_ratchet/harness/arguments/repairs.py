@@ -9,7 +9,10 @@ from pytest_ratchet.harness.arguments.names import folded
 from pytest_ratchet.harness.arguments.nodes import Branch, Node, type_of
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem
 from pytest_ratchet.harness.arguments.syntax import NOT_JSON, Unreadable, lenient, same, strict
-from pytest_ratchet.harness.arguments.values import MAX_DEPTH, MAX_VALUES, TOO_LARGE, Copy
+from pytest_ratchet.harness.arguments.values import MAX_DEPTH, Copy
+
+MAX_REPAIRED = 20_000
+"""The most values in a call that is repaired. That takes far longer than to validate one."""
 
 _WRAPPERS = ("arguments", "args", "kwargs", "parameters", "params", "input", "tool_input")
 _ENVELOPES = (*_WRAPPERS, "properties", "function")
@@ -40,7 +43,7 @@ class Repairer:
         # Without this, unions inside a recursive schema would take exponential time.
         self._seen: dict[tuple[int, int], tuple[Any, Reading]] = {}
         self._decoded: dict[str, Any] = {}
-        self._room = MAX_VALUES
+        self._room = MAX_REPAIRED
 
     def arguments(self, data: dict[str, Any], root: Node, layers: int = 3) -> Reading:
         """The reading of a whole call, which may have come in a wrapper."""
@@ -177,7 +180,7 @@ class Repairer:
             copy = Copy(value)
             self._room -= copy.values
             if self._room < 0:
-                raise Invalid(Problem((), TOO_LARGE))
+                raise Invalid(Problem((), "are too large to be sent as text: send plain JSON"))
             self._decoded[text] = copy.data
         return self._decoded[text]
 

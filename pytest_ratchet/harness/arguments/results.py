@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from pytest_ratchet.harness.arguments.hints import Namespace
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.problems import Invalid, Problem
 from pytest_ratchet.harness.arguments.schema import Schema
@@ -41,12 +42,13 @@ class SchemaResult:
 class TypedResult:
     """Results that a return annotation describes."""
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, names: Namespace | None = None) -> None:
         self._annotation = annotation
         # Inside a tuple, since pydantic takes no config for a type that may have its own.
         self._adapter: TypeAdapter[Any] = TypeAdapter(
             tuple[annotation], config=ConfigDict(arbitrary_types_allowed=True)
         )
+        self._adapter.rebuild(_types_namespace=names)
 
     @functools.cached_property
     def described(self) -> Node:
@@ -79,9 +81,11 @@ class _AnyObject(Described):
         return {}
 
 
-def typed_result(annotation: Any) -> TypedResult:
+def typed_result(annotation: Any, names: Namespace) -> TypedResult:
     """The check for a return annotation. Most tools return one of a few classes."""
-    return _for_class(annotation) if isinstance(annotation, type) else TypedResult(annotation)
+    if isinstance(annotation, type) and "<locals>" not in annotation.__qualname__:
+        return _for_class(annotation)
+    return TypedResult(annotation, names)
 
 
 _for_class = functools.lru_cache(maxsize=256)(TypedResult)

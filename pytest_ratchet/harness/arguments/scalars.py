@@ -50,6 +50,9 @@ def readings(value: Any, branch: Branch) -> Iterator[tuple[Any, str]]:
         yield None, "read text as null"
     elif branch.type == "boolean" and text.lower() in ("true", "false"):
         yield text.lower() == "true", "read text as a boolean"
+    elif branch.format == DECIMAL:  # as a number too, it would seem to have two readings
+        if branch.type == "string":
+            yield from _texts(text, branch)
     elif branch.type in ("integer", "number") and (found := _number(text, branch)) is not None:
         yield found, "read text as a number"
     elif branch.type == "string":

@@ -119,7 +119,7 @@ class Schema:
             if branch.enum is None and branch.type == "string" and branch.format:
                 name = branch.format.removeprefix("x-")
                 words.append(_FORMAT_WORDS.get(branch.format, f"a string in {name} format"))
-            elif branch.enum is None:
+            elif branch.enum is None and branch.format != DECIMAL:
                 words.append(_TYPE_WORDS[branch.type])
         if 0 < len(words) < len(_TYPE_WORDS) - 1:
             return " or ".join(dict.fromkeys(words))

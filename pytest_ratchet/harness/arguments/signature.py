@@ -8,7 +8,7 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.annotations import Takes
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, place
-from pytest_ratchet.harness.arguments.repairs import Repairer
+from pytest_ratchet.harness.arguments.repairs import MAX_REPAIRED, Repairer
 from pytest_ratchet.harness.arguments.schema import Schema, has_format
 from pytest_ratchet.harness.arguments.values import Copy, clone
 from pytest_ratchet.harness.arguments.walks import secrets_in, without_decimals
@@ -95,6 +95,8 @@ class Signature:
         return self.bind(args, clone(args) if sent.depth else args.copy(), sent.depth)
 
     def _repair(self, sent: Copy, invalid: Invalid) -> Arguments:
+        if sent.values > MAX_REPAIRED:
+            raise _explained(invalid)
         for root in self.repair_under:
             reading = Repairer(self.tool, has_format).arguments(sent.data, root)
             if reading.repairs:

@@ -109,6 +109,8 @@ def lenient(text: str, start: int = 0) -> tuple[Any, int]:
         kind = token.lastgroup or ""
         part = _FULL_WIDTH.get(token[kind], token[kind])
         if kind == "end":
+            if part in ('"', "'") and text.rstrip().endswith("}"):
+                raise Unreadable("they are cut off, or a quote inside a string needs a backslash")
             break
         if kind == "other":
             raise Unreadable(f"there is a stray character at position {token.start(kind)}")

@@ -13,9 +13,11 @@ from typing_extensions import TypedDict
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.annotations import Takes
+from pytest_ratchet.harness.arguments.hints import Namespace
 from pytest_ratchet.harness.arguments.nodes import Node
 from pytest_ratchet.harness.arguments.normalised import Normalised
 from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem, short
+from pytest_ratchet.harness.arguments.scalars import DECIMAL
 from pytest_ratchet.harness.arguments.schema import Schema
 from pytest_ratchet.harness.arguments.shapes import Described, Published, shape
 from pytest_ratchet.harness.arguments.signature import Arguments, Signature, worded
@@ -32,10 +34,13 @@ _MOST_EFFORT = 1_000_000
 class TypedSignature(Signature):
     """The schema refuses what pydantic would guess at, and pydantic then builds the values."""
 
-    def __init__(self, tool: str, parameters: list[inspect.Parameter], takes: Takes) -> None:
+    def __init__(
+        self, tool: str, parameters: list[inspect.Parameter], takes: Takes, names: Namespace
+    ) -> None:
         self._defaults = dict(_json_defaults(parameters))
         try:
             self._adapter = TypeAdapter(_typed_dict(parameters))
+            self._adapter.rebuild(_types_namespace=names)  # a local class may name another
             described = self._json_schema(Described)
         except (PydanticSchemaGenerationError, PydanticInvalidForJsonSchema) as error:
             raise RatchetError(
@@ -64,6 +69,8 @@ class TypedSignature(Signature):
         self.described = Node(described)
         marks = str(described)
         self._normalises = "'x-normalised'" in marks
+        # Such values can equal what was sent and still be spelt otherwise, as Decimal(2) does 2.
+        self._respells = self._normalises or f"'{DECIMAL}'" in marks
         self.has_secrets = "'writeOnly': True" in marks
         # pydantic drops unknown fields silently, and under a normaliser the schema cannot see them.
         self._extra: Any = None if "'x-open'" in marks else "forbid"
@@ -105,7 +112,7 @@ class TypedSignature(Signature):
         except Exception as error:  # a normaliser that expected text, say, and got a number
             crash = Problem((), f"could not be read ({type(error).__name__} in a validator)")
             raise Invalid(*self._misfits(args) or [crash]) from error
-        if not self._normalises and kwargs == args:
+        if not self._respells and kwargs == args:
             return Arguments(kwargs, args)
         result = Normalised(kwargs, args, self.described)
         repairs = worded(result.repairs) if result.repairs else ()

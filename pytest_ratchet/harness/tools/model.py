@@ -12,7 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, Unpack
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import tickets
-from pytest_ratchet.harness.arguments import Arguments, Signature, annotations, parse
+from pytest_ratchet.harness.arguments import Arguments, Signature, annotations, hints, parse
 from pytest_ratchet.harness.arguments.problems import Invalid
 from pytest_ratchet.harness.arguments.results import SchemaResult, TypedResult, typed_result
 from pytest_ratchet.harness.arguments.typed import TypedSignature
@@ -101,7 +101,7 @@ class Tool(Generic[P, R]):
         named = getattr(func, "func", func) if not hasattr(func, "__name__") else func
         settings: dict[str, Any] = {"description": inspect.getdoc(named) or "", **options}
         name = name if name is not None else getattr(named, "__name__", type(named).__name__)
-        return cls(func, name=name, local_names=annotations.local_names(func), **settings)
+        return cls(func, name=name, local_names=_local_names(func), **settings)
 
     @classmethod
     def from_schema(
@@ -117,8 +117,7 @@ class Tool(Generic[P, R]):
             raise RatchetError(f"Tool {name}: the schema must be a dict, not {json_schema!r}.")
         settings: dict[str, Any] = {"description": json_schema.get("description", ""), **options}
         schema = copy.deepcopy(dict(json_schema))
-        names = annotations.local_names(func)
-        return cls(func, name=name, input_schema=schema, local_names=names, **settings)
+        return cls(func, name=name, input_schema=schema, local_names=_local_names(func), **settings)
 
     def replace(self, **options: Any) -> "Tool[P, R]":
         """A copy with other options."""
@@ -128,7 +127,7 @@ class Tool(Generic[P, R]):
         if self.effect == "write" and in_admission.get():
             raise RatchetError(f"{self.name} is a write, whose real body is never run as a check")
         if self.scopes:
-            tickets.check_direct_call(self.name, self.scopes)
+            tickets.check_direct_call(self)
         return self.func(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type) -> "Tool[..., R]":
@@ -152,6 +151,9 @@ class Tool(Generic[P, R]):
             getattr(instance, "__dict__", {})[members[id(self)]] = made
         return made
 
+    def __deepcopy__(self, memo: object) -> "Tool[P, R]":
+        return self  # as for a function
+
     def __repr__(self) -> str:
         return f"<Tool {self.name} ({self.effect})>"
 
@@ -172,8 +174,8 @@ class Tool(Generic[P, R]):
             takes = annotations.Takes.of(self.func)
             if self.input_schema is not None:
                 return Signature(self.name, self.input_schema, takes)
-            parameters = annotations.parameters(self.func, self.local_names)
-            return TypedSignature(self.name, parameters, takes)
+            names = annotations.namespace(self.func, self.local_names)
+            return TypedSignature(self.name, annotations.parameters(self.func, names), takes, names)
 
     @cached_property
     def result(self) -> SchemaResult | TypedResult:
@@ -181,7 +183,8 @@ class Tool(Generic[P, R]):
         with _unusable_on_error():
             if self.output_schema is not None:
                 return SchemaResult(dict(self.output_schema))
-            return typed_result(annotations.return_type(self.func, self.local_names))
+            names = annotations.namespace(self.func, self.local_names)
+            return typed_result(annotations.return_type(self.func, names), names)
 
     @cached_property
     def contract(self) -> Json:
@@ -246,6 +249,10 @@ def names_of(given: Any) -> tuple[str, ...]:
     """The names of one or more tools or names. A lone name is not taken for its letters."""
     items = [given] if isinstance(given, str | Tool) else given
     return tuple(item.name if isinstance(item, Tool) else item for item in items)
+
+
+def _local_names(func: Callable[..., Any]) -> dict[str, Any]:
+    return hints.local_names(annotations.underlying(func))
 
 
 def _check_callable(func: object) -> None:

@@ -115,25 +115,14 @@ Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
         (int, 2.0, 2),
         (float, 2, 2.0),
         (int | str, "14", "14"),
-        (Decimal, 19.99, Decimal("19.99")),
         (Decimal, "10.50", Decimal("10.50")),
         (dt.date, "2024-01-15", dt.date(2024, 1, 15)),
-        (dt.datetime, "2024-01-15T10:00", dt.datetime(2024, 1, 15, 10)),
-        (dt.datetime, "2024-01-15T10:00:00+00:00", dt.datetime(2024, 1, 15, 10, tzinfo=dt.UTC)),
-        (dt.time, "10:30", dt.time(10, 30)),
-        (dt.timedelta, "PT90S", dt.timedelta(seconds=90)),
-        (uuid.UUID, ID, uuid.UUID(ID)),
-        (Path, "a//b", Path("a/b")),
-        (HttpUrl, "https://example.com", HttpUrl("https://example.com")),
         (bytes, "é", "é".encode()),
         (Unit, "kelvin", Unit.KELVIN),
         (tuple[int, str], [1, "a"], (1, "a")),
-        (set[int], [3, 1], {1, 3}),
         (Size, [2], Size(2)),
-        (set[Decimal], [1.50, "2.0"], {Decimal("1.5"), Decimal(2)}),
         (dict[int, str], {"1": "a"}, {1: "a"}),
         (dict[str, Any], {"a": [None, 1.5]}, {"a": [None, 1.5]}),
-        (list[Line], [{"sku": "K", "price": 2}], [Line(sku="K", price=2)]),
         (Point, {"x": 1}, Point(1.0)),
         (Tag, {"name": "a"}, {"name": "a"}),
         (Pet, {"kind": "dog"}, Dog(kind="dog")),
@@ -151,6 +140,54 @@ def test_the_body_gets_its_types_and_the_step_keeps_what_was_sent(annotation, se
     assert arguments.kwargs == {"it": received}
     assert type(arguments.kwargs["it"]) is type(received)
     assert (repr(arguments.args), arguments.repairs) == (repr({"it": sent}), ())
+
+
+@pytest.mark.parametrize(
+    ("annotation", "spellings", "recorded", "received"),
+    [
+        (Decimal, [19.99, "19.99"], "19.99", Decimal("19.99")),
+        (Decimal, [100, 100.0, "100", "1e2"], "100", Decimal(100)),
+        (
+            dt.datetime,
+            ["2024-01-15T10:00", "2024-01-15 10:00:00"],
+            "2024-01-15T10:00:00",
+            dt.datetime(2024, 1, 15, 10),
+        ),
+        (
+            dt.datetime,
+            ["2024-01-15T10:00:00+00:00", "2024-01-15T10:00Z"],
+            "2024-01-15T10:00:00Z",
+            dt.datetime(2024, 1, 15, 10, tzinfo=dt.UTC),
+        ),
+        (dt.time, ["10:30", "10:30:00"], "10:30:00", dt.time(10, 30)),
+        (dt.timedelta, ["PT90S", "PT1M30S"], "PT1M30S", dt.timedelta(seconds=90)),
+        (uuid.UUID, [ID, uuid.UUID(ID).hex], ID.lower(), uuid.UUID(ID)),
+        (Path, ["a//b"], "a/b", Path("a/b")),
+        (HttpUrl, ["https://example.com"], "https://example.com/", HttpUrl("https://example.com")),
+        (set[int], [[3, 1], [1, 3, 3]], [1, 3], {1, 3}),
+        (set[Decimal], [[1.50, "2.0"]], ["1.5", "2.0"], {Decimal("1.5"), Decimal(2)}),
+        (
+            list[Line],
+            [[{"sku": "K", "price": 2}]],
+            [{"sku": "K", "price": "2"}],
+            [Line(sku="K", price=2)],
+        ),
+    ],
+)
+def test_every_spelling_of_a_value_is_recorded_alike(annotation, spellings, recorded, received):
+    for sent in spellings:
+        arguments = send(taking(annotation), {"it": sent})
+        assert arguments[:3] == ({"it": received}, {"it": recorded}, ())
+        assert type(arguments.kwargs["it"]) is type(received)
+
+
+def test_spaces_around_a_decimal_are_dropped():
+    assert send(taking(Decimal), {"it": " 5.10 "}).args == {"it": "5.10"}
+
+
+@pytest.mark.parametrize("sent", [["1"] * 20_001, str([1] * 20_001)])
+def test_a_call_that_is_too_large_to_repair_is_refused(sent):
+    assert refusal(taking(list[int]), {"it": sent}).category == "invalid_params"
 
 
 @pytest.mark.parametrize(
