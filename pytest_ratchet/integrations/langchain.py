@@ -27,7 +27,7 @@ with extra("langchain"):
     from langgraph.pregel import Pregel
     from langgraph.types import Command
 
-    from pytest_ratchet.integrations.attached.tool_node import offer_of, state_field, wrap
+    from pytest_ratchet.integrations.attached.tool_node import state_field, wrap
 
 G = TypeVar("G", bound=Pregel[Any, Any, Any, Any])
 _END = object()
@@ -49,9 +49,8 @@ def attach(graph: G, harness: Harness | None = None, **settings: Unpack[Settings
         )
     by_name: dict[str, set[Offer]] = defaultdict(set)
     for node in nodes:
-        wrap(node)
-        for name, tool in node.tools_by_name.items():
-            by_name[name].add(offer_of(tool))
+        for offer in wrap(node):
+            by_name[offer.name].add(offer)
     # Middleware can bring tools of its own.
     fixed = not any(node._wrap_tool_call or node._awrap_tool_call for node in nodes)
     attachment.check_names(by_name, complete=fixed)

@@ -4,10 +4,12 @@ import asyncio
 from typing import Annotated
 
 import pytest
+from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain.tools import InjectedState, ToolException, ToolRuntime, tool
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -17,7 +19,7 @@ from pydantic import BaseModel, field_validator
 from pytest_ratchet import Harness, RatchetError
 from pytest_ratchet.harness import current_run
 from pytest_ratchet.integrations.langchain import attach
-from tests.integrations.frameworks import LangChain, LangGraph
+from tests.integrations.frameworks import Chat, LangChain, LangGraph
 from tests.integrations.shop import CHECK, REFUND, STORY, outcomes
 
 ASK = {"messages": "Refund A1"}
@@ -175,3 +177,20 @@ def test_a_graph_with_no_tool_node_is_refused():
     graph = StateGraph(MessagesState).add_edge(START, "talk").add_node("talk", lambda state: {})
     with pytest.raises(RatchetError, match="no ToolNode"):
         attach(graph.compile())
+
+
+def test_a_call_that_arrives_in_chunks_is_repaired(shop, traces):
+    class Chunked(Chat):
+        def _stream(self, messages, *args, **options):
+            pieces = ['{"orderId": "A1",', ' "cents": "500"}'] if len(messages) == 1 else []
+            for piece, name in zip(pieces, ["refund", None], strict=False):
+                chunk = {"name": name, "args": piece, "id": name, "index": 0}
+                yield ChatGenerationChunk(message=AIMessageChunk("", tool_call_chunks=[chunk]))
+            yield ChatGenerationChunk(message=AIMessageChunk("" if pieces else "Done."))
+
+    graph = attach(
+        create_agent(Chunked(framework=LangChain([], [])), LangChain([], []).tools(shop.tools))
+    )
+    chunks = [chunk for chunk, _ in graph.stream(ASK, stream_mode="messages")]
+    assert any(isinstance(chunk, AIMessageChunk) for chunk in chunks)
+    assert (shop.paid, traces()[0].output) == ([("A1", 500)], "Done.")

@@ -15,6 +15,7 @@ from pytest_ratchet import Harness, RatchetError
 from pytest_ratchet.integrations.mcp import attach
 from tests.integrations.frameworks import McpClient, McpServer
 from tests.integrations.shop import CHECK, REFUND, STORY, outcomes
+from tests.project import Project
 
 either_side = pytest.mark.parametrize("side", [McpClient, McpServer])
 
@@ -162,3 +163,34 @@ def test_a_connected_client_is_refused():
                 attach(client)
 
     asyncio.run(main())
+
+
+def test_a_connection_that_outlives_a_test_has_a_run_in_each(tmp_path):
+    project = Project(tmp_path)
+    project.write(
+        "test_shared.py",
+        """
+        import pytest
+        from tests.integrations.frameworks import McpClient
+        from tests.integrations.shop import CHECK, Shop
+
+        @pytest.fixture(scope="module")
+        def anyio_backend():
+            return "asyncio"
+
+        @pytest.fixture(scope="module")
+        async def client(anyio_backend):
+            async with McpClient(Shop().tools, []).attach().client() as client:
+                yield client
+
+        @pytest.mark.anyio
+        @pytest.mark.ratchet
+        @pytest.mark.parametrize("n", [1, 2])
+        async def test_check(client, n):
+            await client.call_tool(*CHECK)
+        """,
+    )
+    project.pytest("-p", "anyio", "--ratchet-update").expect(0)
+    project.pytest("-p", "anyio", "-k", "2").expect(0, "held")
+    tests = [text for name, text in project.files().items() if "test_check" in name]
+    assert [b'"check_policy"' in text for text in tests] == [True, True]

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from pytest_ratchet import Harness, RunStopped
 from pytest_ratchet.constraints import Requires
+from pytest_ratchet.harness import current_run
 from pytest_ratchet.integrations.openai_agents import attach
 from tests.integrations.frameworks import OpenAIAgents
 from tests.integrations.shop import CHECK, MODES, REFUND, outcomes
@@ -168,3 +169,20 @@ def test_tools_from_an_mcp_server_are_covered_with_their_hints(shop, traces):
         (True, "read"),
         (True, "write"),
     ]
+
+
+def test_a_cancelled_stream_closes_its_run_with_its_write_in_doubt(traces):
+    async def pay() -> None:
+        runs.append(current_run())
+        result.cancel()
+        await asyncio.sleep(60)
+
+    async def main():
+        nonlocal result
+        result = Runner.run_streamed(OpenAIAgents([pay], [[("pay", {})]]).attach().agent, "Pay")
+        async for _ in result.stream_events():
+            pass
+
+    runs, result = [], None
+    asyncio.run(main())
+    assert (runs[0].is_open, outcomes(traces)) == (False, [("pay", "in_doubt")])

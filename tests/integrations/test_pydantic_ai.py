@@ -20,6 +20,7 @@ from pydantic_ai.tools import ToolAnnotations
 from pydantic_ai.toolsets import FunctionToolset
 
 from pytest_ratchet import Harness
+from pytest_ratchet.harness import current_run
 from tests.integrations.frameworks import PydanticAI
 from tests.integrations.shop import CHECK, REFUND, STORY, outcomes
 
@@ -149,3 +150,17 @@ def test_the_framework_s_tool_search_is_not_an_unknown_tool(shop, traces):
     script = [[("search_tools", {"queries": ["refund"]})], [REFUND], "Done."]
     PydanticAI([Tool(shop.tools[1], defer_loading=True)], script).attach().run()
     assert (outcomes(traces), len(shop.paid)) == ([("refund", "ok")], 1)
+
+
+def test_a_run_that_is_left_early_is_closed(shop, traces):
+    agent = PydanticAI(shop.tools, STORY).attach().agent
+
+    async def main():
+        async with agent.iter("Refund") as nodes:
+            async for _ in nodes:
+                run = current_run()
+                break
+        return run, current_run()
+
+    inside, after = asyncio.run(main())
+    assert (inside.is_open, inside.finished, after) == (False, False, None)

@@ -1,7 +1,7 @@
 """The calls that LangGraph's ``ToolNode`` makes, through the harness."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -24,13 +24,15 @@ from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.text import as_text
 
 
-def wrap(node: ToolNode) -> None:
-    """Put the harness inside the node's middleware and error handling, next to the tools."""
+def wrap(node: ToolNode) -> Collection[Offer]:
+    """Put the harness inside the node's middleware and error handling, and say what it offers."""
+    offers = {id(tool): _offer(tool) for tool in node.tools_by_name.values()}
     for name in ("_execute_tool_sync", "_execute_tool_async"):
-        setattr(node, name, partial(_execute, node, getattr(type(node), name)))
+        setattr(node, name, partial(_execute, node, offers, getattr(type(node), name)))
+    return offers.values()
 
 
-def offer_of(tool: BaseTool) -> Offer:
+def _offer(tool: BaseTool) -> Offer:
     """What a model sees of a tool."""
     metadata = tool.metadata or {}
     hints = metadata.get("mcp", {}).get("tool", {}).get("annotations", metadata)
@@ -50,14 +52,18 @@ def _offer_of_model(name: str, model: Any, read_only: object) -> Offer:
     return Offer.of(name, model_json_schema(model), read_only)
 
 
-def _execute(node: ToolNode, execute: Any, request: ToolCallRequest, *rest: Any) -> Any:
+def _execute(
+    node: ToolNode, offers: dict[int, Offer], execute: Any, request: ToolCallRequest, *rest: Any
+) -> Any:
     if visit := Visit.find():
         call = request.tool_call
         _expect_turn(visit, request, node._messages_key)
         if request.tool is None:
             visit.refuse(Asked(call["name"], call["args"], call["id"]), "There is no such tool.")
         else:
-            request = request.override(tool=_StandIn(visit, request))  # type: ignore[arg-type]
+            offer = offers.get(id(request.tool)) or _offer(request.tool)  # one from middleware
+            stand_in: Any = _StandIn(visit, request.tool, offer, call["args"])
+            request = request.override(tool=stand_in)
     return execute(node, request, *rest)
 
 
@@ -75,9 +81,8 @@ def _expect_turn(visit: Visit, request: ToolCallRequest, messages_key: str) -> N
 class _StandIn:
     """What the node takes for the tool."""
 
-    def __init__(self, visit: Visit, request: ToolCallRequest) -> None:
-        assert request.tool
-        self._visit, self._tool, self._sent = visit, request.tool, request.tool_call["args"]
+    def __init__(self, visit: Visit, tool: BaseTool, offer: Offer, sent: dict[str, Any]) -> None:
+        self._visit, self._tool, self._offer, self._sent = visit, tool, offer, sent
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tool, name)
@@ -95,14 +100,14 @@ class _StandIn:
     def _seam(self, call: dict[str, Any]) -> "_Seam":
         sent, given = self._sent, call["args"]
         own = {name: sent[name] for name in given if name in sent and sent[name] is given[name]}
-        return _Seam(self._visit, self._tool, call, own)
+        return _Seam(self._visit, self._tool, self._offer, call, own)
 
 
 class _Seam(Seam):
     def __init__(
-        self, visit: Visit, tool: BaseTool, call: dict[str, Any], own: dict[str, Any]
+        self, visit: Visit, tool: BaseTool, offer: Offer, call: dict[str, Any], own: dict[str, Any]
     ) -> None:
-        super().__init__(visit, offer_of(tool), own, call["id"])
+        super().__init__(visit, offer, own, call["id"])
         self._native, self._sent = tool, call
         self._injected = {name: value for name, value in call["args"].items() if name not in own}
 

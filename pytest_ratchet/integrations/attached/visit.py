@@ -47,7 +47,7 @@ class Visit:
         """The framework is waiting for a person, so the agent has no output yet."""
         self._input = recordable(input)
         self._tools: dict[Offer, AnyTool] = {}
-        self._adopted: set[Snapshot] = set()
+        self._adopted: dict[tuple[Offer, ...], Snapshot] = {}
         self._waiting: list[Asked] = []
         (run, self.caller), outer = inside.get(), _current.get()
         if run and run.is_open and (attachment.joins_any or run.harness is attachment.harness):
@@ -97,12 +97,12 @@ class Visit:
 
     def offer(self, offers: tuple[Offer, ...]) -> Snapshot:
         """Let the run use these tools."""
-        harness = self.run.harness
-        tools = self.attachment.tools(offers, harness.snapshot)
-        if tools not in self._adopted:
+        if (tools := self._adopted.get(offers)) is None:
+            harness = self.run.harness
+            tools = self.attachment.tools(offers, harness.snapshot)
             self.run.adopt(tools)
             self._tools.update((offer, tools.tools[offer.name]) for offer in offers)
-            self._adopted.add(tools)
+            self._adopted[offers] = tools
             if test := capture.current:
                 test.shared.extend(Setup(tools, harness.hooks, harness.policies, ()).shared)
         return tools
@@ -192,7 +192,8 @@ def read(tools: Snapshot, asked: Asked) -> Asked:
     """
     try:
         tool, repairs = tools.resolve(asked.name)
-        asked = asked._replace(name=tool.name)
+        if tool.name != asked.name:
+            asked = asked._replace(name=tool.name)
         data, parsing = tool.parse(asked.arguments)
         arguments = tool.validate(data)
     except ToolError as problem:
