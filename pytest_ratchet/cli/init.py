@@ -9,7 +9,6 @@ import tomllib
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline.gate.git import Repository
@@ -20,6 +19,29 @@ EXAMPLE = "ratchet init"
 
 _DISTRIBUTION = "pytest-agent-ratchet"
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
+_REQUIREMENTS = ("requirements.txt", *(f"requirements-{group}.txt" for group in _TEST_GROUPS))
+_WITH_URL = re.compile(rf"^[^#\n]*{_DISTRIBUTION}(\[.*?\])? *@".encode(), re.MULTILINE)
+_EVERYTHING = "--all-extras --all-groups"
+# A lock file, what goes before `pytest`, the commands that install it, and the manager's pip.
+_MANAGERS = (
+    (
+        "uv.lock",
+        "uv run --no-sync ",
+        ("pip install uv", f"uv sync --locked {_EVERYTHING}"),
+        "uv pip",
+    ),
+    (
+        "poetry.lock",
+        "poetry run ",
+        ("pipx install poetry", f"poetry install {_EVERYTHING}"),
+        "poetry run pip",
+    ),
+)
+# The name alone is never installed: it is not ours on PyPI, where anyone could take it.
+_FROM_SOURCE = f'"{_DISTRIBUTION} @ ${{RATCHET_SOURCE:?fill it in above}}"'
+_ENV = """
+        env:
+          RATCHET_SOURCE: {} # such as git+https://HOST/OWNER/REPOSITORY@COMMIT"""
 # The base goes through the environment so that it is never read as part of a script.
 _WORKFLOW = """\
 name: {name}
@@ -45,7 +67,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "{python}"
-      - name: Install
+      - name: Install{env}
         run: |
           {install}
       - name: Gate
@@ -57,7 +79,9 @@ jobs:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Describe the command line."""
-    parser.add_argument("--force", action="store_true", help="replace a workflow of the same name")
+    add = parser.add_argument
+    add("--source", metavar="URL", help=f"where CI gets {_DISTRIBUTION}: a git URL, or a wheel's")
+    add("--force", action="store_true", help="replace a workflow of the same name")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -65,11 +89,15 @@ def run(args: argparse.Namespace) -> int:
     project = Path.cwd().resolve()
     top = Path(Repository.around(project.as_posix()).top)
     folder = project.relative_to(top).as_posix()
-    if "${{" in folder:
-        raise RatchetError(f"GitHub would read {folder!r} as an expression. Rename the folder.")
+    source = _without_credentials(args.source or _installed_from())
+    for text in folder, source:
+        if "${{" in text:
+            raise RatchetError(f"GitHub would read {text!r} as an expression.")
     name = re.sub(r"[^A-Za-z0-9]+", "-", f"ratchet {folder}").strip("-")
     runner, install = _installation(project)
+    needs_source = any(_FROM_SOURCE in command for command in install)
     workflow = _WORKFLOW.format(
+        env=_ENV.format(json.dumps(source, ensure_ascii=False)) if needs_source else "",
         name=name,
         folder=json.dumps(folder, ensure_ascii=False),
         python="{}.{}".format(*sys.version_info),
@@ -82,6 +110,12 @@ def run(args: argparse.Namespace) -> int:
         raise RatchetError(f"{shown} exists already. `ratchet init --force` replaces it.")
     write_bytes(path, workflow.encode())
     print(f"Wrote {shown}. Check its Install step, and make `{name}` a required status check.")
+    if needs_source and not source:
+        print(
+            f"One thing is left to fill in, as {_DISTRIBUTION} is not on PyPI: set RATCHET_SOURCE "
+            "in that step to a URL that CI can install it from, or run "
+            "`ratchet init --force --source git+https://HOST/OWNER/REPOSITORY@COMMIT`."
+        )
     print("To have a second reader for waivers and for the workflow, add to .github/CODEOWNERS:\n")
     print("**/__ratchet__/waivers/ @your-org/your-team")
     print("/.github/ @your-org/your-team")
@@ -90,19 +124,21 @@ def run(args: argparse.Namespace) -> int:
 
 def _installation(project: Path) -> tuple[str, list[str]]:
     """What goes before ``pytest``, and the commands that install the project."""
-    if (project / "uv.lock").exists():
-        return "uv run --no-sync ", ["pip install uv", "uv sync --locked --all-extras --all-groups"]
-    if (project / "poetry.lock").exists():
-        return "poetry run ", ["pipx install poetry", "poetry install --all-extras --all-groups"]
-    wanted = [["--upgrade", "pip"], *_requirements(project)]
-    declared = [*project.glob("requirements*.txt"), *project.glob("pyproject.toml")]
-    if not any(_DISTRIBUTION.encode() in file.read_bytes() for file in declared):
-        wanted.append([_this_package()])
-    return "python -m ", [shlex.join(["python", "-m", "pip", "install", *w]) for w in wanted]
+    for name, runner, commands, pip in _MANAGERS:
+        if (lock := project / name).exists():
+            locked = f'name = "{_DISTRIBUTION}"'.encode() in lock.read_bytes()
+            return runner, [*commands, *([] if locked else [f"{pip} install {_FROM_SOURCE}"])]
+    pip = "python -m pip install"
+    paths = [project / name for name in (*_REQUIREMENTS, "pyproject.toml")]
+    declared = b"\n".join(path.read_bytes() for path in paths if path.exists())
+    # It comes first, so that a requirement which gives only its name is met already.
+    ours = [] if _WITH_URL.search(declared) else [_FROM_SOURCE]
+    wanted = ["--upgrade pip", *ours, *map(shlex.join, _requirements(project))]
+    return "python -m ", [f"{pip} {each}" for each in wanted]
 
 
 def _requirements(project: Path) -> Iterator[list[str]]:
-    for name in ("requirements.txt", *(f"requirements-{group}.txt" for group in _TEST_GROUPS)):
+    for name in _REQUIREMENTS:
         if (project / name).exists():
             yield ["-r", name]
     file = project / "pyproject.toml"
@@ -119,12 +155,14 @@ def _requirements(project: Path) -> Iterator[list[str]]:
             yield ["--group", group]
 
 
-def _this_package() -> str:
-    """A requirement for this very release, from the git URL that it came from if there is one."""
-    installed = distribution(_DISTRIBUTION)
-    origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    url = urlsplit(origin.get("url", ""))
-    if "vcs_info" not in origin or url.scheme != "https":
-        return f"{_DISTRIBUTION}=={installed.version}"
-    public = url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
-    return f"{_DISTRIBUTION} @ git+{public}@{origin['vcs_info']['commit_id']}"
+def _installed_from() -> str:
+    """The URL of this very release, if it came from one that CI can reach too."""
+    origin = json.loads(distribution(_DISTRIBUTION).read_text("direct_url.json") or "{}")
+    url: str = origin.get("url", "")
+    if not url.startswith("https://"):
+        return ""
+    return f"git+{url}@{origin['vcs_info']['commit_id']}" if "vcs_info" in origin else url
+
+
+def _without_credentials(url: str) -> str:
+    return re.sub(r"(?<=http://)[^/]*@|(?<=https://)[^/]*@", "", url)

@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
     """Delete the baselines, and write a waiver for each."""
     reason = check_reason(args.reason)
     chosen = {each.name: each for text in args.ids for each in _baselines(text)}
-    for placed, path in retire(list(chosen.values()), reason):
+    for placed, path, _ in retire(list(chosen.values()), reason):
         name = placed.name.seen_from(real("."))
         print(printable(f"Retired {name}, with the waiver {os.path.relpath(path)}"))
     print("Delete or unmark what is left of these tests, and commit the waivers.")

@@ -36,6 +36,7 @@ class Gate:
         ref, root = base_of(config), real(config.rootpath)
         self._wording = Wording(root, real(config.invocation_params.dir), ref or "")
         self._changed: list[tuple[str, Result]] = []
+        self._locked: list[str] = []
         self._gate: verdict.Gate | None = None
         if ref is not None and not hasattr(config, "workerinput"):
             from pytest_ratchet.baseline.gate.verdict import Gate
@@ -47,6 +48,8 @@ class Gate:
         """Keep what may be a rename, or may be accepted later."""
         if result.proposed:
             self._changed.append((self._census.path(result.file), result))
+        elif result.written and not result.protected:
+            self._locked.append(self._census.path(result.file))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ratchet_report(self, report: Report) -> None:
@@ -58,8 +61,12 @@ class Gate:
         orphans = [each for each in absences if each.fate in ORPHANED and not each.excused]
         orphans = orphans if orphans and self._is_full() else []
         if orphans and not self._gate:
-            renames = renamed([each.placed for each in orphans], self._unlocked())
+            orphans = self._retire_unused(orphans, report)
+            new = [*self._unlocked(), *tree.load(self._locked)[0]]
+            renames = renamed([each.placed for each in orphans], new)
             report.findings += [Finding(*self._wording.absent(each, renames)) for each in orphans]
+        if self._gate or self._config.option.ratchet_report:
+            self._name_other_failures(report)
         if any(path.lower().endswith(".json") for path in self._config.option.ratchet_report):
             self._add_evidence(report)
         if cache := getattr(self._config, "cache", None):
@@ -124,6 +131,30 @@ class Gate:
             if fate == "skipped" and placed.name.path not in fates
         ]
 
+    def _name_other_failures(self, report: Report) -> None:
+        """A verdict or a report must not look green while a test that is not marked fails."""
+        known = {result.id for result in report.results}
+        report.results += [
+            Result(id, "failed", path=id.partition("::")[0], detail="see pytest's own output")
+            for id in self._census.failed
+            if id.removesuffix(" (shared)") not in known
+        ]
+
+    def _retire_unused(self, orphans: list[Absence], report: Report) -> list[Absence]:
+        """An accept gives up what no test shares any more. Returns the other *orphans*."""
+        option, say = self._config.option, self._wording
+        if option.ratchet_accept is None or option.ratchet_lock:
+            return orphans
+        from pytest_ratchet.baseline.gate.retire import retire
+
+        # A test that is gone may have been renamed, and then takes its shared baselines along.
+        waiting = {each.placed.folder for each in orphans if each.fate != "unused"}
+        unused = [each.placed for each in orphans if each.placed.folder not in waiting]
+        for placed, path, waiver in retire(unused, option.ratchet_accept):
+            told = waiver.reason, tuple(waiver.changes), waiver.date, say.path(path.as_posix())
+            report.waived.append(Waived(say.name(placed.name), *told))
+        return [each for each in orphans if each.placed.folder in waiting]
+
     def _is_full(self) -> bool:
         census = self._census
         homes = self._config.rootpath.rglob(files.FOLDER) if census.paths else ()
@@ -137,8 +168,9 @@ class Gate:
     def _add_evidence(self, report: Report) -> None:
         from pytest_ratchet.baseline.gate.shards import Shard
 
+        census = self._census
         try:
-            shard = Shard.of(self._project, self._census.attendance, self._census.failures)
+            shard = Shard.of(self._project, census.attendance, interrupted=census.interrupted)
         except RatchetError as error:  # the report is still of use, if not as a shard
             report.evidence = {"error": str(error)}
         else:

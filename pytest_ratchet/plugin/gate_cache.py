@@ -11,7 +11,7 @@ import pytest
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate import review
 from pytest_ratchet.baseline.gate.attendance import Absence
-from pytest_ratchet.baseline.gate.tree import Tree
+from pytest_ratchet.baseline.gate.tree import Tree, is_baseline
 from pytest_ratchet.baseline.gate.wording import Wording
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.report.model import Result
@@ -53,9 +53,8 @@ def regressions(results: Iterable[tuple[str, Result]]) -> Iterator[review.Propos
         with suppress(files.DamagedBaseline):
             if result.proposed and (old := files.read(Path(path))):
                 lines = list(dict.fromkeys(change.message for change in result.changes))
-                yield review.Proposal(
-                    result.id, lines, path, files.dump(old).decode(), result.proposed
-                )
+                texts = files.dump(old).decode(), result.proposed, result.proposed_shared
+                yield review.Proposal(result.id, lines, path, *texts)
 
 
 def orphans(absences: Iterable[Absence], wording: Wording) -> Iterator[review.Proposal]:
@@ -67,7 +66,7 @@ def orphans(absences: Iterable[Absence], wording: Wording) -> Iterator[review.Pr
 
 def unwaived(losses: Iterable["Loss"], wording: Wording) -> Iterator[review.Proposal]:
     """A proposal to waive each loss against the merge base."""
-    for loss in losses:
+    for loss in (loss for loss in losses if is_baseline(loss.old.name.path)):
         old, lines = loss.restated(), list(dict.fromkeys(c.message for c in loss.unwaived))
         before, after = (each and files.dump(each.baseline).decode() for each in (old, loss.new))
         yield review.Proposal(wording.name(old.name), lines, old.name.path, before or "", after)

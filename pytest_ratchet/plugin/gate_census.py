@@ -30,7 +30,9 @@ class Census:
         self._items: list[pytest.Item] = []
         self._real = functools.cache(lambda folder: real(config.rootpath / folder))
         self.attendance = Attendance()
-        self.failures = 0
+        self.failed: dict[str, None] = {}
+        """The ids of the tests and collectors that failed, marked or not."""
+        self.interrupted = False
         self.dropped = False
         """Some plugin has deselected a marked test."""
         typed = config.args_source is pytest.Config.ArgsSource.ARGS
@@ -93,16 +95,18 @@ class Census:
         self._items.clear()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        """Count the errors."""
-        self.failures += report.failed
+        """Note an error."""
+        if report.failed:
+            self.failed[report.nodeid or "."] = None
 
     def pytest_keyboard_interrupt(self) -> None:
-        """Count an interruption as one."""
-        self.failures += 1
+        """Note that the run ended early."""
+        self.interrupted = True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Count the tests, marked or not."""
-        self.failures += report.failed
+        if report.failed:
+            self.failed[report.nodeid] = None
         self.attendance.ran += report.when == "call" or report.skipped
 
     def pytest_ratchet_result(self, result: Result) -> None:

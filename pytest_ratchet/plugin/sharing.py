@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -49,11 +50,10 @@ class Shared:
         for outcome in settle(path, uses, action_of(config), config.option.ratchet_lock):
             result = tests[outcome.id][1] if outcome.id in tests else self._result(folder, outcome)
             yield from self._conclude(result, outcome)
-            if result.shared and result.status == "regressed":
+            if outcome.verdict.regressed and result.status == "regressed":
                 regressed[outcome.id] = result
-        for outcome in settle(path, uses, "accept") if regressed else ():
-            if outcome.new and outcome.id in regressed:
-                regressed[outcome.id].proposed = files.dump(outcome.new).decode()
+        if regressed:
+            _propose(settle(path, uses, "accept"), regressed)
 
     def _result(self, folder: str, outcome: Outcome) -> Result:
         result = Result(
@@ -82,3 +82,19 @@ class Shared:
                 config, left, tests if result.shared else result.id, *left.lost
             )
             yield result, failures.failure_text(config, result)
+
+
+def _propose(accepted: list[Outcome], regressed: dict[str, Result]) -> None:
+    """Give each result what an accept would write, for ``ratchet review``."""
+    added = {each.id: each.new for each in accepted if each.new and not each.old}
+    for outcome in accepted:
+        if not (new := outcome.new) or not (result := regressed.get(outcome.id)):
+            continue
+        if not result.shared:
+            uses = new.locks["uses"]
+            if result.proposed:  # the test has changes of its own as well
+                own = files.parse(result.proposed.encode(), result.file)
+                new = replace(own, locks={**own.locks, "uses": uses})
+            for id in added.keys() & uses.value:
+                result.proposed_shared[files.file_name(id)] = files.dump(added[id]).decode()
+        result.proposed = files.dump(new).decode()

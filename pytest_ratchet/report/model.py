@@ -37,7 +37,7 @@ class Budget:
 
 @dataclass(slots=True)
 class Result:
-    """What became of one marked test, or of one thing that tests share."""
+    """What became of one marked test, one thing that tests share, or another test that failed."""
 
     id: str
     outcome: Outcome = "passed"
@@ -70,6 +70,8 @@ class Result:
     """Needed only where the verdict is not held."""
     proposed: str | None = None
     """The baseline that accepting would write. No report file holds it."""
+    proposed_shared: dict[str, str] = field(default_factory=dict)
+    """The new shared baselines that it would use, by their files' names. Nor these."""
 
     @property
     def status(self) -> str:

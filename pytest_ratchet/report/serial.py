@@ -32,7 +32,7 @@ def dump_report(report: Report) -> str:
         "results": [{"status": result.status, **_plain(result)} for result in results],
     }
     for result in data["results"]:
-        del result["proposed"]
+        del result["proposed"], result["proposed_shared"]
     # The standard library, because orjson refuses the lone surrogates that a test id can hold.
     return json.dumps(data) + "\n"
 
@@ -45,7 +45,7 @@ def load_report(content: bytes, name: str) -> Report:
         if type(version) is int and version > FORMAT:
             raise RatchetError(
                 f"{printable(name)} is a report in format {version}, and this release reads "
-                f"format {FORMAT}. Run `pip install --upgrade pytest-agent-ratchet`."
+                f"format {FORMAT}. Upgrade pytest-agent-ratchet."
             )
         if version != FORMAT or "results" not in data:
             raise ValueError('it lacks "format" or "results"')

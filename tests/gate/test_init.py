@@ -21,7 +21,7 @@ def actionlint():
 @pytest.mark.parametrize(
     ("name", "text", "command"),
     [
-        ("requirements.txt", "httpx", "pip install pytest-agent-ratchet=="),
+        ("requirements.txt", "httpx", "pip install -r requirements.txt"),
         ("requirements-dev.txt", "pytest-agent-ratchet", "pip install -r requirements-dev.txt"),
         ("pyproject.toml", "[project.optional-dependencies]\ntest = []", "install -e '.[test]'"),
         ("pyproject.toml", "[dependency-groups]\ndev = []", "pip install --group dev"),
@@ -33,6 +33,31 @@ def test_the_workflow_installs_the_project_and_is_valid(repo, actionlint, name, 
     repo.write(name, text)
     repo.ratchet("init").expect(0, "**/__ratchet__/waivers/ @")
     assert command in (repo.path / WORKFLOW).read_text()
+    repo.run(actionlint).expect(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "asks"),
+    [
+        ("requirements.txt", "pytest-agent-ratchet", True),
+        ("requirements.txt", "# pytest-agent-ratchet @ git+https://example.invalid/r", True),
+        ("requirements.txt", "pytest-agent-ratchet[record] @ git+https://example.invalid/r", False),
+        ("uv.lock", "", True),
+        ("uv.lock", 'name = "pytest-agent-ratchet"', False),
+    ],
+)
+def test_the_plugin_is_never_installed_by_its_name_alone(repo, name, text, asks):
+    repo.write(name, text)
+    outcome, workflow = repo.ratchet("init").expect(0), (repo.path / WORKFLOW).read_text()
+    assert ("set RATCHET_SOURCE" in outcome) == ("${RATCHET_SOURCE:?" in workflow) == asks
+    assert not re.search(r"pytest-agent-ratchet(?! @ )", workflow)
+    assert workflow.find("RATCHET_SOURCE:?") < workflow.find("-r requirements.txt") or "uv" in name
+
+
+def test_a_source_goes_into_the_workflow_without_its_credentials(repo, actionlint):
+    outcome = repo.ratchet("init", "--source", "git+https://me:hunter2@example.invalid/r@v1")
+    assert "fill in" not in outcome.expect(0)
+    assert '"git+https://example.invalid/r@v1"' in (repo.path / WORKFLOW).read_text()
     repo.run(actionlint).expect(0)
 
 

@@ -197,3 +197,16 @@ def test_retiring_after_a_move(repo):
 def test_a_mistaken_retirement_changes_nothing(repo, id, reason):
     repo.ratchet("retire", id, "--reason", reason).expect(2)
     assert not repo.git("status", "--porcelain").stdout
+
+
+def test_the_update_that_locks_a_renamed_test_still_suggests_the_move(repo):
+    repo.edit("tests/test_refund.py", "def test_refund", "def test_repay")
+    repo.pytest("--ratchet-update").expect(1, f"ratchet move {TEST} {RENAMED}")
+
+
+def test_one_move_is_suggested_for_a_folder_and_its_subfolders(repo):
+    repo.git("mv", "other", "tests/other")
+    repo.ratchet("move", "other", "tests/other").expect(0)
+    repo.land()
+    repo.git("mv", "tests", "spec")
+    assert repo.gate().expect(1).text.count("ratchet move tests spec\n") == 4

@@ -105,6 +105,32 @@ def test_a_nested_project_that_testpaths_leave_out_is_not_expected_to_run(repo, 
     repo.gate("-o", "pythonpath=.").expect(0)
 
 
+@pytest.mark.parametrize("regress", [False, True])
+def test_a_project_that_moves_as_a_whole_is_not_taken_for_a_new_one(repo, regress):
+    (repo.path / "app").mkdir()
+    repo.git("mv", "tests", "other", "agent.py", "pytest.ini", "app")
+    app = Repo(repo.path / "app")
+    if regress:
+        app.remake()
+    app.gate().expect(1, TEST, "ratchet move ../tests tests")
+    for name in "tests", "other":
+        app.ratchet("move", f"../{name}", name).expect(0)
+    app.gate().expect(*((1, "10 -> 10000") if regress else (0,)))
+
+
+def test_a_new_project_answers_for_a_neighbours_losses_but_not_for_its_tests(repo):
+    new = Repo(repo.path / "new").furnish()
+    repo.remove(BASELINE)
+    new.gate().expect(1, "its baseline was deleted")
+    repo.ratchet("retire", TEST, "--reason", "Closed").expect(0)
+    new.gate().expect(0)
+
+
+def test_a_sparse_checkout_has_deleted_nothing(repo):
+    repo.git("sparse-checkout", "set", "new")
+    Repo(repo.path / "new").furnish().gate().expect(0)
+
+
 def test_from_another_folder(repo):
     repo.remake()
     outcome = repo.gate("..", cwd="other").expect(1, TEST, "pytest .. --ratchet-accept")

@@ -57,7 +57,20 @@ def test_a_shard_that_wrote_its_own_baselines_fails(sharded):
 def test_a_failure_in_any_shard_fails(sharded):
     sharded.edit("other/test_other.py", "assert True", "assert False")
     shard(sharded, "other", name="again").expect(1)
-    verdict(sharded, *BOTH, "../again.json").expect(1, "again.json: did not pass")
+    verdict(sharded, *BOTH, "../again.json").expect(1, "test_other.py::test_unmarked")
+
+
+def test_an_interrupted_shard_fails(sharded):
+    sharded.edit("other/test_other.py", "assert True", "pytest.exit('Enough', returncode=0)")
+    shard(sharded, "other")
+    verdict(sharded, *BOTH).expect(1, "other.json: was interrupted")
+
+
+def test_no_report_is_green_while_an_unmarked_test_fails(repo):
+    repo.edit("other/test_other.py", "assert True", "assert False")
+    repo.gate().expect(1, "1 failed, 4 held; the gate against main failed")
+    repo.pytest("--ratchet-report=r.md").expect(1)
+    assert "1 test failed" in (repo.path / "r.md").read_text(encoding="utf-8")
 
 
 def test_shards_cannot_hide_a_weakened_baseline(repo):

@@ -128,3 +128,59 @@ def test_contracts_move_with_their_folder(repo):
     repo.git("mv", "shop", "store")
     repo.ratchet("move", "shop", "store").expect(0)
     repo.gate().expect(0)
+
+
+def test_a_renamed_folder_is_told_only_to_move(repo):
+    repo.git("mv", "shop", "store")
+    assert "--ratchet-accept" not in repo.gate().expect(1, "ratchet move shop store")
+
+
+def test_a_tool_is_missed_although_another_folder_has_it(repo):
+    repo.write("other/test_pay_too.py", PAYS)
+    repo.update()
+    repo.land()
+    own = "from tools import Harness, pay\nharness = Harness([pay])"
+    repo.edit("other/test_pay_too.py", "from tools import harness", own)
+    repo.gate().expect(1, "other/shared/tool:spare")
+
+
+def test_a_full_accept_gives_up_a_tool_that_is_gone(repo):
+    repo.edit("tools.py", "[pay, spare]", "[pay]")
+    repo.accept("-k", "pay")
+    repo.pytest("--ratchet-accept", "No", "--ratchet-lock", "steps").expect(1, "tool:spare")
+    assert not repo.waivers()
+    assert "tool:spare" in repo.accept(reason="Withdrawn")
+    repo.gate().expect(0, "Withdrawn")
+
+
+def test_an_accept_leaves_the_tools_of_a_test_that_may_be_renamed(repo):
+    repo.git("mv", "shop/test_pay.py", "shop/test_pay_again.py", "other")
+    repo.pytest("--ratchet-accept", "No").expect(1, "ratchet move")
+    assert not repo.waivers()
+
+
+def test_a_retired_tests_uncalled_tools_need_no_second_command(repo):
+    repo.write("shop/test_stays.py", "import pytest\n@pytest.mark.ratchet\ndef test_stays(): pass")
+    repo.update()
+    repo.land()
+    files = ["shop/test_pay.py", "shop/test_pay_again.py"]
+    repo.git("rm", *files)
+    repo.ratchet("retire", *files, "--reason", "Closed").expect(0)
+    repo.gate().expect(0)
+
+
+def test_a_retired_test_does_not_excuse_a_tool_that_the_others_lose(repo):
+    repo.git("rm", "shop/test_pay.py")
+    repo.ratchet("retire", "shop/test_pay.py", "--reason", "Doubled").expect(0)
+    repo.land()
+    repo.edit("tools.py", "[pay, spare]", "[pay]")
+    repo.gate().expect(1, "tool:spare")
+
+
+@pytest.mark.parametrize("amount", ["1", "2"])
+def test_review_accepts_one_tests_weaker_contract(repo, amount):
+    repo.write("hasty.py", TOOLS.replace("timeout=30", "timeout=10"))
+    repo.write("shop/test_pay.py", PAYS.replace("from tools", "from hasty").replace("1", amount))
+    repo.pytest().expect(1)
+    repo.ratchet("review", stdin="a\nFail faster\n").expect(0, "[1/1]", "timeout 30 -> 10")
+    repo.gate().expect(0, "Fail faster")

@@ -1,18 +1,14 @@
 """Which protected tests really ran and passed, and what became of the others."""
 
-import functools
 import os
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from pytest_ratchet.baseline.files import DamagedBaseline
+from pytest_ratchet.baseline.gate import leftovers
 from pytest_ratchet.baseline.gate.names import Name, Placed
-from pytest_ratchet.baseline.gate.tree import Tree
-from pytest_ratchet.baseline.judge import judge
-from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.baseline.gate.tree import Tree, is_baseline
 
 Fate: TypeAlias = Literal[
     "failed",
@@ -70,7 +66,8 @@ class Attendance:
         Another run checks the files *elsewhere*. A test that failed has spoken for itself.
         """
         expected = (path for path in tree.baselines if path in self.fates or path not in elsewhere)
-        loaded, damaged = tree.load([path for path in expected if self.fates.get(path) != "passed"])
+        unchecked = (path for path in expected if self.fates.get(path) != "passed")
+        loaded, damaged = tree.load(list(filter(is_baseline, unchecked)))
         tests = [(each, self._fate(each.name)) for each in loaded if not each.baseline.shared]
         absences = [
             Absence(each, fate, fate == "skipped" and each.baseline.may_skip is not None)
@@ -80,22 +77,20 @@ class Attendance:
         # A test that did not pass has not shown which shared things it has.
         unsure = {each.folder for each, fate in tests if fate not in ORPHANED}
         awaited = {name for each, _ in tests for name in each.uses}
-        retired = functools.cache(_used_by_retired_tests)
-        absences += [
-            Absence(each, "unused", each.baseline.id in retired(each.home))
+        unused = [
+            each
             for each in loaded
-            if each.baseline.shared and each.folder not in unsure and each.name not in awaited
-            if self._is_unused(each, tree)
+            if each.baseline.shared and each.baseline.locks and each.name.path not in self.fates
+            if each.folder not in unsure and each.name not in awaited
+        ]
+        moved = leftovers.of_moved_tests(unused, tree, self.fates)
+        retired = leftovers.of_retired_tests(unused, tree, self.fates)
+        absences += [
+            Absence(each, "unused", each.name in retired)
+            for each in unused
+            if each.name not in moved
         ]
         return absences, {path: why for path, why in damaged.items() if path not in self.fates}
-
-    def _is_unused(self, shared: Placed, tree: Tree) -> bool:
-        """Whether its locks were checked neither here nor, as after a move, in another folder."""
-        if shared.name.path in self.fates or not shared.baseline.locks:
-            return False
-        end = Name("", shared.baseline.id).path
-        twins, _ = tree.load([p for p in self.fates if p.endswith(end) and p in tree.blobs])
-        return all(judge(shared.baseline, twin.baseline).regressed for twin in twins)
 
     def _fate(self, name: Name) -> Fate:
         if fate := self.fates.get(name.path):
@@ -106,16 +101,3 @@ class Attendance:
         while holder and holder not in self.collectors:
             holder = holder.rpartition("::" if "::" in holder else "/")[0]
         return self.collectors.get(holder, "uncollected")
-
-
-def _used_by_retired_tests(home: Path) -> set[str]:
-    """Retiring a test leaves its shared baselines, as only a run can tell who else has them."""
-    from pytest_ratchet.baseline import waivers
-
-    used: set[str] = set()
-    for path in home.glob(f"{waivers.FOLDER}/*.json"):
-        with suppress(OSError, RatchetError):  # the gate names a waiver that is not sound
-            waiver = waivers.parse(path.read_bytes())
-            if waiver.retired and (uses := waiver.locks.get("uses")) and uses.before:
-                used.update(uses.before.value)
-    return used

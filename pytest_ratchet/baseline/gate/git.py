@@ -92,6 +92,12 @@ class Repository:
         found = self._lines("ls-files", "-zco", "--exclude-standard", "--", f":(glob){pattern}")
         return [f"{self.top}/{path}" for path in found]
 
+    def deleted_since(self, commit: str, pattern: str) -> list[str]:
+        """The files matching a glob that *commit* has and the working tree does not."""
+        options = "-z", "--name-only", "--no-renames", "--diff-filter=D"
+        found = self._lines("diff-index", *options, commit, "--", f":(glob){pattern}")
+        return [f"{self.top}/{path}" for path in found]
+
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """The content of each blob."""
         wanted = sorted(set(ids))

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
+from pytest_ratchet.baseline.gate import fuzz_cases
 from pytest_ratchet.baseline.gate.names import Name, Placed, real
 from pytest_ratchet.baseline.gate.retire import kept_beside, left_behind
 from pytest_ratchet.baseline.gate.selection import Selection
@@ -43,8 +44,9 @@ def move(source: Selection, target: Selection) -> list[Move]:
     abroad = [each for each in leaving if each.old.folder != each.new.folder]
     unused = left_behind([each.old for each in abroad])
     for old, new in {(each.old.home, each.new.home) for each in abroad}:
-        for path in files.baselines_in(old / "shared"):
-            _copy(path, new / "shared" / path.name)
+        for below in "shared", fuzz_cases.FOLDER:
+            for path in files.baselines_in(old / below):
+                _copy(path, new / below / path.name)
     belongings = dict(_belongings(leaving, whole_folders=not source.id))
     for old, new in belongings.items():
         _copy(old, new)

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from pytest_ratchet.baseline import files
+from pytest_ratchet.baseline.gate import fuzz_cases
 from pytest_ratchet.baseline.model import Baseline
+from pytest_ratchet.baseline.shared.sighting import uses_of
 
 _INSIDE = f"/{files.FOLDER}/"
 
@@ -36,7 +38,7 @@ class Name(NamedTuple):
     @property
     def path(self) -> str:
         """The baseline's file."""
-        return f"{self.folder}{_INSIDE}{files.file_name(self.id)}"
+        return f"{self.folder}{_INSIDE}{fuzz_cases.file_name(self.id) or files.file_name(self.id)}"
 
     @property
     def test_file(self) -> str:
@@ -68,8 +70,7 @@ class Placed(NamedTuple):
     @property
     def uses(self) -> list[Name]:
         """The shared baselines that it relies on."""
-        lock = self.baseline.locks.get("uses")
-        return [Name(self.folder, id) for id in lock.value] if lock else []
+        return [Name(self.folder, id) for id in sorted(uses_of(self.baseline))]
 
 
 def trail(folder: str, formerly: Iterable[str], id: str) -> tuple[Name, ...]:

@@ -34,7 +34,9 @@ def widest_move(old: Name, new: Name) -> tuple[Name, Name]:
     """The folder or the file in place of the test, where all of that was renamed."""
     (old_file, _, old_rest), (new_file, _, new_rest) = (n.id.partition("::") for n in (old, new))
     if old.id == new.id and not os.path.exists(old.folder):
-        return Name.read(old.folder, "/"), Name.read(new.folder, "/")
+        while old.id == new.id and not os.path.exists(old.folder):
+            old, new = Name.read(old.folder, "/"), Name.read(new.folder, "/")
+        return old, new
     if old_rest == new_rest and not os.path.exists(old.test_file):
         return Name(old.folder, old_file), Name(new.folder, new_file)
     return old, new

@@ -8,15 +8,15 @@ from pytest_ratchet.baseline.gate.names import Placed, split
 from pytest_ratchet.baseline.gate.tree import in_folders
 
 
-def retire(baselines: Sequence[Placed], reason: str) -> list[tuple[Placed, Path]]:
+def retire(baselines: Sequence[Placed], reason: str) -> list[tuple[Placed, Path, waivers.Waiver]]:
     """Waive and delete *baselines*, and the shared ones of a folder that has no test left.
 
-    Returns each with the path of its waiver.
+    Returns each with its waiver's path, and the waiver.
     """
     filed = []
     for each in [*baselines, *left_behind(baselines)]:
         if written := waivers.waive(each.home, each.baseline, None, reason):
-            filed.append((each, written[0]))
+            filed.append((each, *written))
         Path(each.name.path).unlink(missing_ok=True)
     gone = {Path(each.name.path) for each in baselines}
     for home in {each.home for each in baselines}:

@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ class Proposal(NamedTuple):
     old: str
     new: str | None
     """The baseline's text before and after. There is none after, if it is to be given up."""
+    shared: Mapping[str, str] = {}
+    """The new shared baselines that the test is then held to, by their files' names."""
 
     def accept(self, reason: str) -> None:
         """Write the waiver and the baseline, unless the file has changed since the run."""
@@ -41,6 +43,9 @@ class Proposal(NamedTuple):
         if new is None:
             retire([old], reason)
         else:
+            for name, text in self.shared.items():
+                if not (path := old.home / name).exists():
+                    write_bytes(path, text.encode())
             waivers.relock(Path(self.path), old.baseline, give_up(old.baseline, new), reason)
 
 

@@ -83,7 +83,7 @@ def last_versions(
     last: dict[str, tuple[float, str]] = {}
     for number, commit in enumerate(commits):
         for path, before, after in commit.edits:
-            if tree.is_baseline(path) and (blob := after or before):
+            if tree.has_locks(path) and (blob := after or before):
                 last[path] = math.inf if after else number, blob
     contents = repository.blobs(blob for _, blob in last.values())
     for path, (when, blob) in sorted(last.items()):

@@ -22,14 +22,13 @@ class Shard(BaseModel, frozen=True, strict=True):
     project: str
     files: str
     """A hash of the baselines and waivers that the session ran against."""
-    failures: int
-    """How many tests and collectors failed, marked or not."""
+    interrupted: bool
     ran: int
     fates: dict[str, Fate]
     collectors: dict[str, Fate]
 
     @classmethod
-    def of(cls, project: str, attendance: Attendance, failures: int) -> Self:
+    def of(cls, project: str, attendance: Attendance, *, interrupted: bool) -> Self:
         """The evidence of the session that has just run in the folder *project*."""
         repository = Repository.around(project)
         top = repository.top
@@ -37,7 +36,7 @@ class Shard(BaseModel, frozen=True, strict=True):
             commit=repository.head(),
             project=project.removeprefix(top),
             files=tree.on_disk(repository, project).digest(top),
-            failures=failures,
+            interrupted=interrupted,
             ran=attendance.ran,
             fates={path.removeprefix(top): fate for path, fate in attendance.fates.items()},
             collectors={key.removeprefix(top): fate for key, fate in attendance.collectors.items()},
@@ -75,5 +74,5 @@ def objections(shards: Mapping[str, Shard], repository: Repository) -> Iterator[
             yield name, f"is from another commit: {shard.commit!s:.12}, and HEAD is {head!s:.12}"
         elif shard.files != digests[shard.project]:
             yield name, "ran against other baselines or waivers than those of this checkout"
-        if shard.failures:
-            yield name, f"did not pass: pytest counted {shard.failures} failed or interrupted"
+        if shard.interrupted:
+            yield name, "was interrupted before its last test"

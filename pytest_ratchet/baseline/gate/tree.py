@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from pytest_ratchet.baseline import files
+from pytest_ratchet.baseline.gate import fuzz_cases
 from pytest_ratchet.baseline.gate.git import Repository
 from pytest_ratchet.baseline.gate.names import Placed, is_within, split
 from pytest_ratchet.trace.canonical import fingerprint
@@ -30,7 +31,7 @@ class Tree:
 
     @cached_property
     def baselines(self) -> dict[str, str]:
-        """The blob id of each baseline."""
+        """The blob id of each baseline, and of each file of fuzz cases."""
         return {path: blob for path, blob in self.blobs.items() if not is_waiver(path)}
 
     @cached_property
@@ -64,7 +65,9 @@ class Tree:
 
 def place(path: str, content: bytes) -> Placed:
     """The baseline that the file at *path* holds, or once held."""
-    return Placed(split(path)[0], files.parse(content, path))
+    folder, rest = split(path)
+    id = fuzz_cases.id_of(rest)
+    return Placed(folder, fuzz_cases.parse(id, content, path) if id else files.parse(content, path))
 
 
 def if_readable(path: str, content: bytes) -> Placed | None:
@@ -85,6 +88,12 @@ def is_baseline(path: str) -> bool:
     """Whether a file at this path is a baseline."""
     folder, rest = split(path)
     return bool(folder) and files.is_baseline(rest)
+
+
+def has_locks(path: str) -> bool:
+    """Whether a file at this path is a baseline, or holds fuzz cases."""
+    folder, rest = split(path)
+    return bool(folder) and (files.is_baseline(rest) or bool(fuzz_cases.id_of(rest)))
 
 
 def committed(
@@ -144,7 +153,7 @@ def unix_lines(content: bytes) -> bytes:
 
 def _ours(paths: Iterable[str], project: str) -> list[str]:
     near = (path for path in paths if files.FOLDER in path and is_within(path, project))
-    return [path for path in near if is_baseline(path) or is_waiver(path)]
+    return [path for path in near if has_locks(path) or is_waiver(path)]
 
 
 def _content(path: str) -> bytes:

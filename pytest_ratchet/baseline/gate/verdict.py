@@ -35,11 +35,17 @@ class Base:
         configs = {path: listing[path] for path in listing if path.endswith(project.CONFIG_FILES)}
         contents = repository.blobs(configs.values())
         self._projects = project.configured({path: contents[b] for path, b in configs.items()})
+        self._project = folder
         self.folder = folder
+        """Its files are compared. It is wider than the project if that may have been moved."""
         self.tree = tree.committed(repository, commit, listing, folder)
-        # A configuration file that the branch adds moves pytest's root folder, but not the gate's.
-        if self.tree.blobs and folder not in self._projects and _projects_at([folder]):
-            self.folder = project.enclosing(folder, self._projects)
+        if not self.tree.baselines:
+            gone = filter(tree.is_baseline, repository.deleted_since(commit, tree.EVERY_FILE))
+            self.folder = posixpath.commonpath([folder, *gone])
+        elif folder not in self._projects and _projects_at([folder]):
+            # A configuration file that the branch adds moves pytest's root folder, not the gate's.
+            self.folder = self._project = project.enclosing(folder, self._projects)
+        if self.folder != folder:
             self.tree = tree.committed(repository, commit, listing, self.folder)
         self.spent = cache(self._spent)
 
@@ -49,19 +55,19 @@ class Base:
         return audited, compare_trees(self.tree, branch, audited.added)
 
     def of_other_projects(self, branch: tree.Tree, comparison: Comparison) -> set[str]:
-        """The baselines inside the project whose tests another run checks."""
+        """The baselines whose tests another run checks."""
         new = {posixpath.dirname(path) for path in branch.baselines.keys() - self.tree.blobs.keys()}
         above = {path[:at] for path in new for at, mark in enumerate(path) if mark == "/"}
-        here = _projects_at([folder for folder in above if is_within(folder, self.folder)])
+        here = _projects_at([folder for folder in above if is_within(folder, self._project)])
         # Only where the base protects nothing may the branch say that a project begins.
-        folders = project.nested(self.folder, self._projects) + [
+        folders = project.nested(self._project, self._projects) + [
             folder
-            for folder in project.nested(self.folder, here)
+            for folder in project.nested(self._project, here)
             if not any(is_within(path, folder) for path in self.tree.baselines)
         ]
 
         def is_theirs(path: str) -> bool:
-            return any(is_within(path, folder) for folder in folders)
+            return not is_within(path, self._project) or any(is_within(path, f) for f in folders)
 
         # Nor does a test escape by being moved into one.
         ours = (new for old, new, *_ in comparison.losses if new and not is_theirs(old.folder))
@@ -100,6 +106,13 @@ class Gate:
             gone += [absence.placed for absence in absences if absence.fate == "gone"]
             passing = [n for n in comparison.added if attendance.fates.get(n.name.path) == "passed"]
             renames = renamed(gone, [*passing, *unlocked])
+            # Shared baselines follow their tests, so the suggested move is all there is to say.
+            leaving = {name.folder for name in renames}
+            lost = [
+                loss
+                for loss in lost
+                if loss.new or not (loss.old.baseline.shared and loss.old.folder in leaving)
+            ]
             problems += [
                 *(say.damaged(*each) for each in (damaged | comparison.damaged).items()),
                 *(problem for loss in lost for problem in say.lost(loss, renames)),
