@@ -12,13 +12,15 @@ from pytest_ratchet.constraints.past import FINISH
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import pools
 from pytest_ratchet.harness.context import inside
+from pytest_ratchet.harness.errors import RunStopped
+from pytest_ratchet.harness.events import EventName
 from pytest_ratchet.harness.ledger import Ledger
 from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.progress import Progress, kept
 from pytest_ratchet.harness.recorder import IN_MEMORY, Recorder
 from pytest_ratchet.harness.resume.resumed import Resumed
 from pytest_ratchet.harness.threads import on_event_loop
-from pytest_ratchet.harness.tickets import Action, Ticket, checked_scopes
+from pytest_ratchet.harness.tickets import Action, Ticket, TicketError, checked_scopes
 from pytest_ratchet.harness.waits import Commit
 from pytest_ratchet.store import Entry, History, Journal, StoreError
 from pytest_ratchet.trace import Trace, capture
@@ -148,7 +150,12 @@ class Lifetime(Progress):
                 if entry["action"] == "narrow":
                     self._dropped |= held.difference(entry["scopes"])
                 held = frozenset(entry["scopes"])
-        self.ticket = Ticket.grant(self.less_dropped(self.scopes), record=self._audit, before=held)
+        wanted = self.less_dropped(self.scopes)
+        try:
+            self.ticket = Ticket.grant(wanted, record=self._audit, before=held)
+        except TicketError as wider:
+            self.emit(EventName.PERMISSION_DENIED, tool=None, scopes=sorted(wanted - held))
+            raise RunStopped(str(wider)) from wider
         said = None if given is None else as_text(canonical(given))
         heard = {0: as_text(canonical(past.input))} | {
             r.seq: r.data["text"]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -11,16 +11,14 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import pools, turns, writes
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.context import inside
-from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.executor import life
 from pytest_ratchet.harness.lifetime import Lifetime
 from pytest_ratchet.harness.progress import kept
 from pytest_ratchet.harness.waits import Life, Parallel, Pause, adrive, drive
-from pytest_ratchet.trace import Category, Step, Usage, capture
+from pytest_ratchet.trace import Step, Usage, capture
 
 Request: TypeAlias = Sequence[Any]
 """``(name, arguments)`` or ``(name, arguments, call_id)``."""
-Body: TypeAlias = Callable[..., Any]
 
 # For threads that may take their work from a queue, where nobody sees it being handed out.
 _TIME_TO_OVERLAP = 0.01
@@ -32,38 +30,23 @@ class Run(Lifetime):
     Any number of threads and tasks may call through it at once.
     """
 
-    def call(
-        self,
-        name: str,
-        arguments: Any = None,
-        call_id: str | None = None,
-        *,
-        body: Body | None = None,
-    ) -> Step:
-        """Call a tool with the model's raw text, or a dict. Its mistakes are steps that are not ok.
-
-        *body* runs in place of the tool's function, for this call only.
-        """
+    def call(self, name: str, arguments: Any = None, call_id: str | None = None) -> Step:
+        """Call a tool with the model's raw text, or a dict. A mistake is a step that is not ok."""
         __tracebackhide__ = True
         if capture.current:
-            call = self._call_in_test(name, arguments, call_id, body)
+            call = self._call_in_test(name, arguments, call_id)
         else:
-            call = Call(self, name, arguments, call_id, body)
+            call = Call(self, name, arguments, call_id)
         rest = life(call, True)
         if wait := next(rest, None):  # most calls never wait, and so need no driver
             drive(rest, wait)
         return call.step  # type: ignore[return-value]
 
     def acall(
-        self,
-        name: str,
-        arguments: Any = None,
-        call_id: str | None = None,
-        *,
-        body: Body | None = None,
+        self, name: str, arguments: Any = None, call_id: str | None = None
     ) -> Coroutine[Any, Any, Step]:
         """:meth:`call`, to await. Calls that are made before any is awaited share a turn."""
-        call = Call(self, name, arguments, call_id, body)
+        call = Call(self, name, arguments, call_id)
         call.thread = threading.get_ident()
         # In a test, tasks that start together must overlap even if no tool ever waits.
         return adrive(life(call), Pause(0) if capture.current else None)
@@ -101,30 +84,6 @@ class Run(Lifetime):
         if len(ids) > 1:
             self.recorder.record(self.journal.append, "turn", {"number": turn, "size": len(ids)})
 
-    def refuse(
-        self,
-        name: str,
-        arguments: Any = None,
-        call_id: str | None = None,
-        *,
-        message: str,
-        category: Category | str = Category.INVALID_PARAMS,
-    ) -> Step:
-        """Record a call that a framework refused before it reached the harness."""
-        return drive(life(self._refused(name, arguments, call_id, message, category)))
-
-    async def arefuse(
-        self,
-        name: str,
-        arguments: Any = None,
-        call_id: str | None = None,
-        *,
-        message: str,
-        category: Category | str = Category.INVALID_PARAMS,
-    ) -> Step:
-        """:meth:`refuse`, to await."""
-        return await adrive(life(self._refused(name, arguments, call_id, message, category)))
-
     def note(self, text: str) -> None:
         """Record a later user message. It starts a new user turn."""
         self.check_entered()
@@ -132,12 +91,10 @@ class Run(Lifetime):
             raise RatchetError(f"A note is text, not {type(text).__name__}.")
         self.take_note(text)
 
-    def spend(self, tokens: int = 0, cost: float = 0.0) -> None:
-        """Add to the model's usage."""
+    def spend(self, tokens: int | None = 0, cost: float | None = 0.0) -> None:
+        """Add to the model's usage. None, which providers give for "not known", adds nothing."""
         self.check_entered()
-        if not all(isinstance(n, Real | Decimal) and 0 <= float(n) < 1e18 for n in (tokens, cost)):
-            raise RatchetError(f"Usage is finite and not negative, unlike {tokens=} and {cost=}.")
-        tokens, cost = int(tokens), float(cost)
+        tokens, cost = int(_amount("tokens", tokens)), _amount("cost", cost)
         self.recorder.record(self.journal.spend, tokens, cost)
         with self.lock:
             self.usage = Usage(self.usage.tokens + tokens, self.usage.cost + cost)
@@ -162,7 +119,7 @@ class Run(Lifetime):
         self.check_entered()
         self.ticket.narrow(self.less_dropped(scopes) if self.replaying else scopes)
 
-    def _call_in_test(self, name: str, raw: Any, call_id: Any, body: Body | None) -> Call:
+    def _call_in_test(self, name: str, raw: Any, call_id: Any) -> Call:
         """A call whose turn does not depend on how threads happen to be scheduled."""
         pools.end_batch()
         run, caller = inside.get()
@@ -170,21 +127,14 @@ class Run(Lifetime):
             self.check_entered()
             is_placed = self.overlap.expects(call_id) or (caller is not None and run is self)
             if is_placed or threading.get_ident() == self.opener:
-                return Call(self, name, raw, call_id, body)
+                return Call(self, name, raw, call_id)
             turn = None
             if work := pools.current_work():
                 self.overlap.parallel.add(turn := work.next_turn(self.overlap.numbers))
-            call = Call(self, name, raw, call_id, body, turn)
+            call = Call(self, name, raw, call_id, turn=turn)
         if not (work and work.pooled):
             self.overlap.running.add(call)
             time.sleep(_TIME_TO_OVERLAP)
-        return call
-
-    def _refused(
-        self, name: str, raw: Any, call_id: str | None, message: str, category: Category | str
-    ) -> Call:
-        call = Call(self, name, raw, call_id)
-        call.refusal = ToolError(message, category=category)
         return call
 
     def _many(self, requests: Iterable[Request], thread: int | None) -> Life[list[Step]]:
@@ -212,6 +162,14 @@ class Run(Lifetime):
         if turn.tokens:
             self.spend(turn.tokens)
         return turn.messages((yield from self._many(turn.calls, thread)))
+
+
+def _amount(name: str, given: Any) -> float:
+    if given is None:
+        return 0.0
+    if isinstance(given, (int, float, Decimal, Real)) and 0 <= float(given) < 1e18:
+        return float(given)
+    raise RatchetError(f"Usage is finite and not negative, unlike {name}={given!r}.")
 
 
 def _checked(request: Request) -> tuple[str, Any, str | None]:

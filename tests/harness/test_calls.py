@@ -4,6 +4,7 @@ import gc
 import subprocess
 import sys
 import threading
+import uuid
 import weakref
 from decimal import Decimal
 
@@ -174,31 +175,6 @@ def test_a_tool_knows_its_run_and_call(call):
     assert (seen, current_run()) == ([(run, "probe")], None)
 
 
-@each_way
-def test_a_body_can_be_supplied_for_one_call(call):
-    async def handler(amount):
-        return f"handled {amount}"
-
-    pay = scripted()
-    with harness_of(pay).run() as run:
-        assert call(run, "pay", '{"amount": "1"}', body=handler).value == "handled 1.0"
-        assert call(run, "pay", {"amount": 2}, body=lambda amount: amount).value == 2
-        assert not call(run, "pay", {}, body=handler).ok
-    assert pay.calls == []
-
-
-def test_a_frameworks_own_refusal_is_a_step():
-    pay = scripted()
-    with harness_of(pay).run() as run:
-        run.refuse("pay", '{"amount": 1', "c1", message="bad JSON", category="parse_error")
-        asyncio.run(run.arefuse("fly", {"to": "Oslo"}, message="no such tool"))
-    assert [(s.tool, s.args, s.error.category, s.message, s.attempts) for s in run.steps] == [
-        ("pay", {}, "parse_error", "bad JSON", 0),
-        ("fly", {"to": "Oslo"}, "invalid_params", "no such tool", 0),
-    ]
-    assert pay.calls == []
-
-
 def test_a_run_serves_only_inside_its_block():
     run = harness_of(lookup).run()
     with pytest.raises(RatchetError, match="not open"):
@@ -339,3 +315,9 @@ def test_a_closed_harness_can_be_used_again(tmp_path):
         with harness.run("r", replay=True) as run:
             assert run.call("refund", {"amount": 1}).replayed == replayed
         harness.close()
+
+
+def test_a_uuid_is_a_run_id_and_unknown_usage_is_none():
+    with harness_of().run(run_id := uuid.uuid4()) as run:
+        run.spend(tokens=7, cost=None)
+    assert (run.trace.run_id, run.trace.usage) == (str(run_id), (7, 0))

@@ -64,12 +64,12 @@ def test_a_ticket_cannot_widen_across_a_resume(harness):
     with harness.run("r", scopes=["money", "mail"]) as run:
         run.narrow(["mail"])
     with (
-        pytest.raises(TicketError, match="admin"),
+        pytest.raises(RunStopped, match="admin"),
         harness.run("r", scopes=["mail", "admin"], replay=False),
     ):
         pass
     with (
-        pytest.raises((TicketError, RunStopped)),
+        pytest.raises(RunStopped),
         harness.run("r", scopes=["money", "mail"], replay=False) as run,
     ):
         run.call("pay", {})

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from pytest_ratchet import Harness
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness import Harness
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.tools import Tool, tool
 from tests.harness.arguments.calls import send

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.annotations import Takes
 from pytest_ratchet.harness.arguments.nodes import Node
-from pytest_ratchet.harness.arguments.problems import Invalid, Path, place
+from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem, place
 from pytest_ratchet.harness.arguments.repairs import MAX_REPAIRED, Repairer
 from pytest_ratchet.harness.arguments.schema import Schema, has_format
 from pytest_ratchet.harness.arguments.values import Copy, clone
 from pytest_ratchet.harness.arguments.walks import secrets_in, without_decimals
 
 _MOST_REPAIRS = 20
+_TOO_MANY = f"do not fit the schema: send at most {MAX_REPAIRED:,} values to be told where"
 _SECRET_MARKS = ("'writeOnly': True", "'format': 'password'")
 
 
@@ -96,7 +97,7 @@ class Signature:
 
     def _repair(self, sent: Copy, invalid: Invalid) -> Arguments:
         if sent.values > MAX_REPAIRED:
-            raise _explained(invalid)
+            raise Invalid(Problem((), _TOO_MANY)) if isinstance(invalid, _Misfit) else invalid
         for root in self.repair_under:
             reading = Repairer(self.tool, has_format).arguments(sent.data, root)
             if reading.repairs:
