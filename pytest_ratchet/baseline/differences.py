@@ -11,8 +11,8 @@ from pytest_ratchet.baseline.masks.placeholders import (
     IGNORED,
     PLACEHOLDER,
     TIME,
-    Ignored,
     Path,
+    has_fields,
     has_placeholder,
     is_ignored,
     is_scalar,
@@ -74,19 +74,15 @@ def differences(old: Json, new: Json, terms: Terms, path: Path = ()) -> Iterator
             yield Difference(path, old, new)
     elif isinstance(old, list) and isinstance(new, list):
         yield from _items(old, new, terms, path)
-    elif is_scalar(old) or is_scalar(new) or type(new) is Ignored or _one_is_a_list(old, new):
-        yield Difference(path, old, new)
-    else:
+    elif has_fields(old) and has_fields(new):
         yield from _fields(old, new, terms, path)
+    else:
+        yield Difference(path, old, new)
 
 
 def fits(old: Json, new: Json, terms: Terms) -> bool:
     """Whether *old* allows *new*. Nothing is learnt about placeholders."""
     return same(old, new) or next(differences(old, new, terms.tentative()), None) is None
-
-
-def _one_is_a_list(old: Json, new: Json) -> bool:
-    return isinstance(old, list) or isinstance(new, list)
 
 
 def _items(old: list[Json], new: list[Json], terms: Terms, path: Path) -> Iterator[Difference]:
@@ -123,7 +119,7 @@ def _key_for(
     key: str, item: Json, new: Json, unclaimed: dict[str, None], terms: Terms
 ) -> str | None:
     """The key in *new* that a key with a placeholder stands for."""
-    if not has_placeholder(key):
+    if not has_placeholder(key):  # which also spares a search of all the other keys
         return None
     if (name := terms.filled(key)) in unclaimed:
         return name

@@ -447,6 +447,14 @@ class TestNamedMasks:
         assert compare(body(), body(1), match, ignore=["**.id"]).regressed
 
     @both
+    def test_an_id_that_a_cassette_knows_to_be_fresh_is_followed_too(self, match):
+        def body():
+            id = fresh()
+            return Observation([trace(write("pay", id), write("mail", about=id))], fresh={id})
+
+        assert ("<result from pay#1>" in locked(body, match=match).text) is (match == "effects")
+
+    @both
     def test_an_ignored_amount_does_not_spread(self, match):
         old, new = (trace(read("quote", {"fee": n}), write("pay", amount=n)) for n in (10, 10000))
         assert compare(old, new, match, ignore=["**.fee"]).regressed
@@ -545,3 +553,8 @@ def test_secrets_reach_no_baseline_and_no_message(match, monkeypatch):
     told = f"{baseline.text} {check.verdict} {check.steps()}"
     assert check.verdict.regressed
     assert not [secret for secret in (*secrets, "named-as-one") if secret in told]
+
+
+def test_a_secret_in_a_locked_value_is_hidden_in_the_steps_before_it():
+    seen = values(login={"password": "open sesame"})._replace(traces=[trace(output="open sesame")])
+    assert "sesame" not in locked(seen).text

@@ -125,6 +125,16 @@ IN_EXACT_MODE = {
         trace(read("look", n=2)),
         "look: n 1 -> 2",
     ),
+    "fallback": (
+        trace(BALANCE),
+        trace(replace(BALANCE, fallback_for="bank")),
+        'get_balance: fallback_for was added: "bank"',
+    ),
+    "a user's own event": (
+        trace(events=(Event("HELD", {"reason": "a"}),)),
+        trace(events=(Event("HELD", {"reason": "b"}),)),
+        'event HELD: reason "a" -> "b"',
+    ),
     "extra read": (trace(CHECK), trace(BALANCE, CHECK), "get_balance() is an extra step"),
     "fewer steps": (trace(REFUND, BALANCE), trace(REFUND), "get_balance() no longer runs"),
     "order of writes": (
@@ -227,6 +237,22 @@ def test_harmless_changes_hold(old, new, match):
         ([CHECK, CHECK, CHECK, REFUND], [CHECK, REFUND]),
         ([read("search", query="A1"), REFUND], [read("search", query="order A1"), REFUND]),
         ([refused("wipe"), REFUND], [REFUND]),
+        (
+            [replace(BALANCE, error=StepError(Category.TOOL_INTERNAL, "", transient=True))],
+            [BALANCE],
+        ),
+        (
+            [replace(REFUND, error=StepError(Category.TOOL_INTERNAL, "", may_have_happened=True))],
+            [REFUND],
+        ),
+        ([refused("refund", order_id="A1", amount=10), REFUND], [REFUND]),
+        *(
+            (
+                [read("look", flag=a), write("set", flag=a), write("set", flag=b)],
+                [read("look"), write("set", flag=a), write("set", flag=b)],
+            )
+            for a, b in ((True, False), ([1], [2]))
+        ),
         ([REFUND], [REFUND, replace(REFUND, replayed=True)]),
         (
             [write("mail", to=[{"name": "Al", "note": "hi"}], free_text=("to.note",))],
@@ -429,6 +455,28 @@ def test_compare_takes_messages_and_refuses_the_rest():
             compare(bad, trace())
     with pytest.raises(RatchetError, match="exact"):
         compare(trace(), trace(), "fuzzy")
+
+
+def test_compare_takes_slack_and_a_traces_own_running_time():
+    assert not compare(trace(usage=Usage(100)), trace(usage=Usage(150)), slack=0.5).regressed
+
+    def logged(now):
+        first = replace(write("log", at=now), started=now, duration=1)
+        return trace(first, replace(write("log", at=now + 70), started=now + 60, duration=20))
+
+    assert not compare(logged(1_800_000_000), logged(1_800_009_000)).changes
+
+
+def test_a_first_read_after_a_write_is_no_repeated_read():
+    baseline = locked(trace(REFUND, BALANCE, write("notify")), match="effects")
+    assert "again" not in baseline.text
+
+
+def test_only_the_locks_of_a_run_say_which_run():
+    old = Observation([trace(CHECK), trace()], values={"v": 1})
+    verdict = locked(old).check(Observation([trace()], values={"v": 2}))
+    assert verdict.messages[0].endswith("(run 1)")
+    assert "v: 1 -> 2" in verdict.messages
 
 
 def test_a_dropped_step_is_not_told_as_a_saving():

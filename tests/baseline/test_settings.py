@@ -47,6 +47,10 @@ def test_tightening_needs_only_an_update(strict, loose):
     assert baseline.check(BODY).regressed
 
 
+def test_the_lock_holds_match_and_only_what_else_is_set():
+    assert locked(BODY).baseline.locks["settings"].value == {"match": "exact"}
+
+
 def test_a_loosened_marker_leads_the_message():
     assert locked(BODY).check(BODY, match="effects").messages[0] == (
         'the marker was loosened: match "exact" -> "effects"'

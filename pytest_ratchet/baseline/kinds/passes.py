@@ -10,8 +10,7 @@ from pytest_ratchet.trace.canonical import Json
 
 def _compare(old: Json, new: Json, terms: Terms) -> Iterator[Found]:
     if new is True:
-        if old is not True:
-            yield Found("improved", "the test now has to pass every time")
+        yield Found("improved", "the test now has to pass every time")
         return
     now = Count(**new)
     if old is True:
@@ -24,7 +23,7 @@ def _compare(old: Json, new: Json, terms: Terms) -> Iterator[Found]:
         rose = now.trials == terms.trials and raised(locked, now) is not None
         reason = f": at least {need} of {terms.trials} have to pass"
     else:
-        fell, rose, reason = not demands_as_much(now, locked), now != locked, ""
+        fell, rose, reason = not demands_as_much(now, locked), True, ""
     if fell:
         yield Found("regressed", f"passes {locked} -> {now} trials{reason}")
     elif rose:

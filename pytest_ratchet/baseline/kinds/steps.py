@@ -40,7 +40,7 @@ def _compare(old: Json, new: Json, terms: Terms) -> Iterator[Found]:
     earlier: int | None = None
     latest: int | None = None
     for index, step in enumerate(before):
-        if index and old_turns[index] != old_turns[index - 1]:
+        if old_turns[index] != old_turns[index - 1]:
             earlier = latest
         if (fellow := pairs.new_of.get(index)) is None:
             if step["effect"] == "read" and (write := writes[index]):
@@ -81,9 +81,9 @@ def _step_changes(old: Json, new: Json, found: Sequence[Difference]) -> Iterator
         yield from altered(old["tool"], found)
     elif args := [difference for difference in found if difference.path[0] == "args"]:
         yield from altered(old["tool"], args)
-    elif found and "error" in old:
+    elif "error" in old:
         yield now_succeeds(old)
-    elif found:
+    else:
         yield Found("regressed", f"{call_text(old)} now fails ({new['error']})")
 
 

@@ -9,6 +9,7 @@ from pytest_ratchet.baseline.masks.placeholders import (
     Path,
     common_start,
     displayed,
+    has_fields,
     is_distinctive,
     is_scalar,
     map_scalars,
@@ -89,7 +90,7 @@ class Numbering:
         if isinstance(first, list) and isinstance(second, list) and len(first) == len(second):
             pairs = enumerate(zip(first, second, strict=True))
             return [self.merge(a, b, (*path, n), result=result) for n, (a, b) in pairs]
-        if _has_fields(first) and _has_fields(second) and (keys := _paired_keys(first, second)):
+        if has_fields(first) and has_fields(second) and (keys := _paired_keys(first, second)):
             return self._fields(first, second, keys, path, result)
         pair = spelling(first), spelling(second)
         if known := self._recalled(pair, path, result):
@@ -180,10 +181,6 @@ def _is_amount(pair: _Pair, known: str, path: Path) -> bool:
         return False
     words = (word.lower() for name in names for word in re.findall(r"[A-Z]?[a-z]+", name))
     return "." in "".join(pair) or not _AMOUNT_WORDS.isdisjoint(words)
-
-
-def _has_fields(data: Json) -> bool:
-    return isinstance(data, dict) and not is_scalar(data) and not isinstance(data, Ignored)
 
 
 def _paired_keys(first: Json, second: Json) -> list[_Pair] | None:

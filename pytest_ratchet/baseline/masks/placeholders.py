@@ -79,6 +79,11 @@ def is_scalar(data: Json) -> bool:
     return not isinstance(data, list | dict) or tag_of(data) not in (None, "$map", "$set")
 
 
+def has_fields(data: Json) -> bool:
+    """Whether a canonical value is a mapping to look into."""
+    return isinstance(data, dict) and not is_scalar(data) and not isinstance(data, Ignored)
+
+
 def same(first: Json, second: Json) -> bool:
     """Whether two canonical values are equal. ``==`` is quick, but takes ``True`` for 1."""
     if first != second or isinstance(first, str):
