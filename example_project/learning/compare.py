@@ -10,6 +10,10 @@ import tempfile
 from pathlib import Path
 
 PROCESSES, RUNS = 4, 25
+READING = """\
+The agent errs as often as ever. With learning, a mistake is blocked before it reaches the tool, and
+the block says what to do. A blocked step does not spoil a first pass, but it counts in the hit rate
+and in the steps to recover."""
 
 
 def work(store: str, learning: str, batch: str) -> None:
@@ -32,11 +36,12 @@ def ratchet(*words: str) -> str:
 
 
 def measure(store: str, learning: str) -> list[str]:
-    """The two measures for each process."""
+    """The measures for each process."""
     for batch in range(1, PROCESSES + 1):
         subprocess.run([sys.executable, __file__, store, learning, str(batch)], check=True)
     batches = json.loads(ratchet("health", "--store", store, "--json"))["by_version"]
-    return [f"{row['first_pass_rate']:>10.0%}  {row['steps_to_recover']:>16.1f}" for row in batches]
+    line = "{first_pass_rate:>10.0%}  {steps_to_recover:>16.1f}  {hit_rate:>8.0%}"
+    return [line.format(**row) for row in batches]
 
 
 def main() -> None:
@@ -45,10 +50,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         off, on = (str(Path(folder, f"{name}.db")) for name in ("off", "on"))
         rows = zip(measure(off, "off"), measure(on, "on"), strict=True)
-        print(f"{'':9}{'learning off':<32}learning on")
-        print("process" + "  first pass  steps to recover  " * 2)
+        print(f"{'':9}{'learning off':<42}learning on")
+        print("process" + "  first pass  steps to recover  hit rate  " * 2)
         for process, (without, with_learning) in enumerate(rows, 1):
             print(f"{process:<9}{without}    {with_learning}")
+        print(f"\n{READING}")
         print(f"\n{ratchet('constraints', 'list', '--store', on)}", end="")
 
 

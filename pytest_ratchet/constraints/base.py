@@ -213,8 +213,13 @@ class Constraint:
         try:
             return build(data)
         except pydantic.ValidationError as error:
+            positional = [f.name for f in dataclasses.fields(cls) if f.name not in _COMMON]
+            names: dict[int | str, str] = dict(enumerate(positional))
             problems = [
-                ": ".join([*map(str, e["loc"]), e["msg"].removeprefix("Value error, ")])
+                ": ".join(
+                    [str(names.get(at, at)) for at in e["loc"][:1]]
+                    + [e["msg"].removeprefix("Value error, ")]
+                )
                 for e in error.errors()
             ]
             raise InvalidConstraint(printable(f"{cls.kind}: {'; '.join(problems)}")) from None

@@ -1,7 +1,6 @@
 """Whose fault a failed step was. Only a call that was itself at fault teaches a ban."""
 
-import re
-
+from pytest_ratchet.constraints.wording import sounds_transient
 from pytest_ratchet.trace import Category, Step
 
 _REFUSALS = (
@@ -9,16 +8,6 @@ _REFUSALS = (
     Category.PARSE_ERROR,
     Category.PERMISSION_DENIED,
     Category.TOOL_INTERNAL,
-)
-# Message logs carry no categories. These words can only excuse a call, never convict one.
-_PASSING = re.compile(
-    r"time[d ]*out|temporar|transient|try (?:it )?again|retry|rate.?limit|too many requests"
-    r"|(?:service|server|backend|upstream|gateway|api|database|system)\W+(?:is )?"
-    r"(?:currently )?(?:unavailable|error|down|busy)|bad gateway|overload|maintenance|outage"
-    r"|connection ?(?:error|refused|reset|lost|closed|aborted|failed)|network error|unreachable"
-    r"|deadlock|not (?:yet|ready)|in progress|still (?:pending|running|processing)"
-    r"|(?:^|error|status|http|code)\W{0,3}(?:429|50[0234])\b",
-    re.IGNORECASE,
 )
 
 
@@ -39,7 +28,7 @@ def is_outage(step: Step) -> bool:
     """Whether the step failed for a reason that may pass by itself."""
     if step.error is None or step.error.category is not Category.TOOL_INTERNAL:
         return is_transient(step)
-    return step.error.transient or bool(_PASSING.search(step.error.message[:500]))
+    return step.error.transient or sounds_transient(step.error.message)
 
 
 def is_refusal(step: Step) -> bool:

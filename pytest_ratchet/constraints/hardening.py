@@ -69,6 +69,7 @@ def _judged(
     latest = latest or replayed
     if latest.evidence is None or latest.id != replayed.id:  # another process has widened it
         return latest
+    now = max(now, latest.evidence.updated)
     evidence = latest.evidence.at(now)
     if evidence.status == "hard" and result.harmful:
         evidence = evidence.softened(now)

@@ -2,12 +2,13 @@
 
 import datetime as dt
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
 from pytest_ratchet.constraints.failures import was_blocked
 from pytest_ratchet.constraints.past import View
-from pytest_ratchet.constraints.values import leaves, number_in
+from pytest_ratchet.constraints.values import leaves, number_in, values_at
 from pytest_ratchet.trace import Step
 from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.text import plain
@@ -15,6 +16,7 @@ from pytest_ratchet.trace.text import plain
 _WORD = re.compile(r"\w+(?:[-.@+/:]+\w+)*", re.ASCII)
 _NUMBER = re.compile(r"(?<![a-z0-9_.])(?:\d{1,3}(?:,\d{3})+|\d{1,40})(?:\.\d{1,40})?(?![0-9])")
 _SEPARATORS = re.compile(r"[\W_]+")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LONGEST_RESPELLED = 100
@@ -43,13 +45,13 @@ class Mentions(View):
             self._add(_text(step.result))
         elif not was_blocked(step):
             # "X not found" must not vouch for X, though an error may well offer another value.
-            text = step.message.casefold()
+            text = _folded(step.message)
             for _, value in leaves(step.args):
-                text = text.replace(str(value).casefold(), "\0") if value != "" else text
+                text = text.replace(_folded(str(value)), "\0") if value != "" else text
             self._add(text)
 
     def __contains__(self, value: Any) -> bool:
-        text = str(value).casefold().strip()
+        text = _folded(str(value)).strip()
         if isinstance(value, bool) or not text or text in self.words:
             return True
         self._index()
@@ -79,6 +81,34 @@ class Mentions(View):
         self._indexed = len(self._texts)
 
 
+class Confirmed(View):
+    """The values of one argument that were blocked, and that the user has been asked about since.
+
+    A user who answers "yes" does not type the value, and what the model asked is not in the run.
+    """
+
+    def __init__(self, tool: str, path: str) -> None:
+        self._tool, self._path = tool, path
+        self._blocked: list[Any] = []
+        self.values: set[Any] = set()
+
+    def see(self, step: Step) -> None:
+        if step.tool == self._tool and was_blocked(step):
+            self._blocked += values_at(step.args, self._path)
+
+    def hear(self, content: Any) -> None:
+        self.values.update(self._blocked)
+        self._blocked.clear()
+
+
+def _folded(text: str) -> str:
+    """One case, one width and one script of digits."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text)
+        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+    return text.casefold()
+
+
 def _squeezed(text: str) -> bytes:
     """Letters and digits alone. Searching these rules most invented values out at once."""
     return _SEPARATORS.sub("", text).encode()
@@ -87,7 +117,7 @@ def _squeezed(text: str) -> bytes:
 def _text(data: Json) -> str:
     """Keys count as well as values, since results are often keyed by id."""
     if isinstance(data, str):
-        return data.casefold()
+        return _folded(data)
     parts: list[str] = []
     waiting = [plain(data, reveal=True)]
     while waiting:
@@ -99,7 +129,7 @@ def _text(data: Json) -> str:
             waiting.extend(item)
         else:
             parts.append(str(item))
-    return "\0".join(parts).casefold()
+    return _folded("\0".join(parts))
 
 
 def _spellings(text: str) -> str:

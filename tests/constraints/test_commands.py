@@ -9,7 +9,7 @@ import pytest
 from pytest_ratchet.cli import main
 from pytest_ratchet.constraints import Learning, Limit
 from pytest_ratchet.constraints.file import read_file
-from tests.constraints.test_live import Shop, was_blocked
+from tests.constraints.helpers import Shop, was_blocked
 
 
 @pytest.fixture
@@ -117,10 +117,8 @@ def test_the_example_improves_across_processes_only_with_learning():
         [float(cell) for cell in re.findall(r"[\d.]+", line)]
         for line in re.findall(r"(?m)^\d .*", out)
     ]
-    (_, _, _, first_pass, recovery), (_, off_pass, off_recovery, last_pass, last_recovery) = (
-        rows[0],
-        rows[-1],
-    )
+    *_, first_pass, recovery, _ = rows[0]
+    _, off_pass, off_recovery, _, last_pass, last_recovery, _ = rows[-1]
     assert "simulated" in out
     assert last_pass > max(first_pass, off_pass) + 20
     assert last_recovery < min(recovery, off_recovery)

@@ -164,7 +164,7 @@ def test_a_retry_is_free_after_a_minute():
     assert blocked(NoRepeat(), at(0, PAY), at(30, PAY), at(100, PAY)) == [1]
 
 
-@pytest.mark.parametrize("news", ["Hm.", read("verify")])
+@pytest.mark.parametrize("news", ["What is that?", read("verify")])
 def test_after_news_only_the_strict_form_blocks_and_only_once(news):
     steps = PAY, news, (held := failed("pay", BLOCKED, card="c1")), ok("pay", card="c1")
     assert blocked(NoRepeat(), *steps) == []
@@ -173,7 +173,7 @@ def test_after_news_only_the_strict_form_blocks_and_only_once(news):
 
 @pytest.mark.parametrize(
     ("items", "expected"),
-    [(["A1", "C3"], [1]), (["A1"], [1]), (["B2"], []), (["A1", "B2", "C3"], [])],
+    [(["A1", "C3"], [1]), (["A1"], [1]), (["B2"], []), (["A1", "B2", "C3"], [1])],
 )
 def test_the_strict_form_blocks_keeping_the_item_that_the_error_named(items, expected):
     first = failed("order", "Error: A1 is sold out", items=["A1", "B2"])

@@ -10,6 +10,7 @@ from pytest_ratchet import RatchetError
 from pytest_ratchet.constraints import (
     ConstraintWarning,
     FollowedBy,
+    Format,
     Learning,
     Limit,
     NotAfter,
@@ -17,6 +18,7 @@ from pytest_ratchet.constraints import (
 )
 from pytest_ratchet.constraints.evidence import Evidence
 from pytest_ratchet.constraints.file import to_data
+from pytest_ratchet.constraints.hits import Hit, Outcome, tally
 from pytest_ratchet.trace import Category, StepError
 from tests.constraints.helpers import (
     careful,
@@ -228,6 +230,22 @@ def test_equal_constraints_merge_across_processes(tmp_path):
     assert [(each.id, each.evidence.hits) for each in found if each.learned] == [(RULE.id, 3)]
 
 
+def test_a_hit_is_not_lost_when_a_process_with_an_earlier_clock_writes_later():
+    def hit(stored, now, seen=None):
+        return tally([Hit(seen or stored, Outcome.FAILED, failed("refund"), trace())], now, stored)
+
+    seen = hit(RULE.but(evidence=Evidence()), 11)
+    assert hit(hit(seen, 10), 12, seen).evidence.hits == 3
+
+
+def test_a_learned_format_gives_way_on_a_value_that_the_user_has_confirmed():
+    rule = Format("ship", "order", "A-[0-9]+")
+    held = failed("ship", StepError(Category.BLOCKED, "Blocked"), order="EU-1")
+    run = trace(held, "Yes.", ok("ship", order="EU-1"), ok("ship", order="EU-2"))
+    assert constraints(hard(rule, 1)).blocks(run) == [0, 2]
+    assert constraints(rule).blocks(run) == [0, 1, 2]
+
+
 def test_a_block_on_a_write_turns_soft_after_30_days_and_must_earn_its_place_anew(days_pass):
     found = learned(*careful(), *hasty())
     days_pass(29)
@@ -327,5 +345,5 @@ def test_learning_takes_only_traces():
 def test_on_tau_bench_failing_calls_are_blocked_and_working_calls_are_not(shared_data, fold_of):
     result = cross_validate(tau_bench(shared_data), fold_of)
     assert result.failing == 73
-    assert result.stopped >= 25
+    assert result.stopped >= 28
     assert result.harmed == 0

@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pydantic
 import pytest
 
 from pytest_ratchet import Harness, Tool, ToolError, tool
@@ -14,6 +15,7 @@ from pytest_ratchet.constraints import (
     ConstraintViolated,
     ConstraintWarning,
     FollowedBy,
+    InvalidConstraint,
     Learning,
     Limit,
     NotAfter,
@@ -23,53 +25,7 @@ from pytest_ratchet.constraints import (
 )
 from pytest_ratchet.constraints.evidence import Evidence
 from pytest_ratchet.trace import capture
-from tests.constraints.helpers import with_status
-
-
-class Shop:
-    def __init__(self, *rules, effect="write", store=":memory:", **options):
-        self.refunds, self.checked, self.lenient, self.down = [], False, False, False
-
-        @tool(effect="read")
-        def check() -> bool:
-            self.checked = True
-            return True
-
-        @tool(effect=effect)
-        def refund(amount: int = 5) -> str:
-            if not (self.checked or self.lenient):
-                raise ToolError("Declined.")
-            self.refunds.append(amount)
-            return "ok"
-
-        @tool(effect="read", retries=0)
-        def rates(n: int = 0) -> str:
-            if self.down:
-                raise TimeoutError
-            return "live"
-
-        self.harness = Harness([check, refund, rates], store=store, constraints=rules, **options)
-
-    def serve(self, *names, **options):
-        self.checked = False
-        with self.harness.run(**options) as run:
-            steps = [run.call(name, {}) for name in names]
-            run.finish("bye")
-        self.harness.constraints.wait()
-        return steps[-1]
-
-    def train(self):
-        for names in [("check", "refund")] * 20 + [("refund",)] * 3:
-            self.serve(*names)
-        return self
-
-    @property
-    def hard(self):
-        return with_status(self.harness.constraints, "hard")
-
-
-def was_blocked(step):
-    return not step.ok and step.error.category == "blocked"
+from tests.constraints.helpers import Shop, was_blocked
 
 
 @pytest.fixture
@@ -355,3 +311,18 @@ def test_only_a_learned_need_is_waived_when_its_tool_is_down_or_gone(first, evid
     shop.lenient = shop.down = True
     assert was_blocked(shop.serve("refund"))
     assert shop.serve(first, "refund").ok == passes
+
+
+def test_a_pydantic_model_stands_for_its_schema():
+    class Answer(pydantic.BaseModel):
+        total: int
+
+    with Shop(OutputFormat(Answer)).harness.run() as run:
+        with pytest.raises(ConstraintViolated, match=r"output\.total"):
+            run.finish({"total": "many"})
+        run.finish(Answer(total=3))
+
+
+def test_a_bad_field_is_named_when_it_was_given_by_position():
+    with pytest.raises(InvalidConstraint, match="limit: calls: "):
+        Limit("refund", -1)

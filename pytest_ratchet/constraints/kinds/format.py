@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, ToolName, constraint
+from pytest_ratchet.constraints.mentions import Confirmed
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import leaves, values_at
 
@@ -27,6 +28,12 @@ def fits(value: Any, pattern: str) -> bool:
     return bool(re.fullmatch(pattern, str(value)))
 
 
+def values_to_check(rule: Constraint, argument: str, call: Call, past: Past) -> list[Any]:
+    """The values of *argument*. A learned rule gives way on those that the user has confirmed."""
+    confirmed = past.view(Confirmed, call.tool, argument).values if rule.learned else ()
+    return [value for value in values_at(call.args, argument) if value not in confirmed]
+
+
 @constraint
 class Format(Constraint):
     """Each value of *argument* matches the regular expression *pattern* in full."""
@@ -43,9 +50,10 @@ class Format(Constraint):
         return f"{self.tool}'s {self.argument} must match {self.pattern}"
 
     def check(self, call: Call, past: Past) -> str | None:
-        if all(fits(value, self.pattern) for value in values_at(call.args, self.argument)):
+        values = values_to_check(self, self.argument, call, past)
+        if all(fits(value, self.pattern) for value in values):
             return None
-        return f"Send a {self.argument} of that form."
+        return f"Send a {self.argument} of that form, or ask the user."
 
     @classmethod
     def propose(cls, failure: Failure) -> Iterator["Format"]:

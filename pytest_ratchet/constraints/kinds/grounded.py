@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 
 from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, ToolName, constraint
-from pytest_ratchet.constraints.kinds.format import fits, shape_of
+from pytest_ratchet.constraints.kinds.format import fits, shape_of, values_to_check
 from pytest_ratchet.constraints.mentions import Mentions
 from pytest_ratchet.constraints.past import Call, Past
 from pytest_ratchet.constraints.values import is_identifier, leaves, values_at
 
 
 def _completes(value: object, mentions: Mentions) -> bool:
-    """Whether an id is a number that was mentioned, with the prefix that people leave out."""
+    """Whether an id is a number that was mentioned, with the prefix and zeros that people omit."""
     found = re.fullmatch(r"\D+(\d{5,})", str(value))
-    return found is not None and found[1] in mentions.words
+    return found is not None and not mentions.words.isdisjoint([found[1], found[1].lstrip("0")])
 
 
 @constraint
@@ -41,7 +41,7 @@ class Grounded(Constraint):
         # A run that was not told what the user said proves nothing against a value.
         if self.learned and not mentions.heard:
             return None
-        for value in values_at(call.args, self.argument):
+        for value in values_to_check(self, self.argument, call, past):
             if self.pattern and not fits(value, self.pattern):
                 return f"Look up a {self.argument} of that form, or ask the user."
             if value not in mentions and not (self.learned and _completes(value, mentions)):

@@ -9,15 +9,11 @@ from pytest_ratchet.constraints.base import Constraint, Failure, ToolName, const
 from pytest_ratchet.constraints.failures import is_refusal, was_blocked
 from pytest_ratchet.constraints.past import ANY, Call, Past, View
 from pytest_ratchet.constraints.values import is_identifier, key_of, leaves
+from pytest_ratchet.constraints.wording import may_report_a_change
 from pytest_ratchet.trace import Effect, Step
 from pytest_ratchet.trace.canonical import Json
 
 _STALE = 60
-_ASKS_AGAIN = re.compile(
-    r"\b(?:try|attempt|run|send|submit|do|charge)\b[^.?!]{0,30}\b(?:again|now|once more)\b"
-    r"|\bre-?try|should (?:work|go through) now|another (?:try|go|shot)|重试|再试",
-    re.IGNORECASE,
-)
 
 
 @dataclass(slots=True)
@@ -54,7 +50,7 @@ class _Failures(View):
     def hear(self, content: Any) -> None:
         self.messages += 1
         self._news += 1
-        if isinstance(content, str) and _ASKS_AGAIN.search(content):
+        if may_report_a_change(content):
             self._calls.clear()
 
     def find(self, tool: str, args: dict[str, Any]) -> tuple[_Failed, bool] | None:
@@ -74,7 +70,7 @@ class _Failures(View):
 
 
 def _keeps_what_failed(failed: Step, args: dict[str, Any]) -> bool:
-    """Whether *args* only drop or swap items of one list, and keep all that the error named."""
+    """Whether *args* differ only in one list, and keep all its items that the error named."""
     changed = [name for name in failed.args | args if failed.args.get(name) != args.get(name)]
     if len(changed) != 1:
         return False
@@ -82,13 +78,12 @@ def _keeps_what_failed(failed: Step, args: dict[str, Any]) -> bool:
     if not isinstance(old, list) or not isinstance(new, list):
         return False
     words = set(re.findall(r"[\w#@-]+", failed.message[:2000]))
-    kept = set(map(key_of, new))
     named = {
         key_of(item)
         for item in old
         if any(str(v) in words and is_identifier(at, v) for at, v in leaves(item, changed[0]))
     }
-    return bool(named) and named <= kept and not kept.issuperset(map(key_of, old))
+    return bool(named) and named.issubset(map(key_of, new))
 
 
 @constraint
@@ -97,7 +92,7 @@ class NoRepeat(Constraint):
 
     A write, a read that tells something new, a user message or a minute's wait is a change, and
     an outage is no refusal. If *strict*, doubtful repeats are blocked too, but only once: after a
-    first read or a message that asks for no retry, or with the list item that the error named.
+    first read or a message that tells of no change, or with the list item that the error named.
     """
 
     kind = "no_repeat"

@@ -3,9 +3,10 @@
 import contextlib
 import json
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 import jsonschema_rs
+import pydantic
 
 from pytest_ratchet.constraints.base import Constraint, constraint
 from pytest_ratchet.constraints.past import FINISH, Call, Past
@@ -13,13 +14,21 @@ from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.text import plain
 
 
+def _schema_of(given: Any) -> Any:
+    is_model = isinstance(given, type) and issubclass(given, pydantic.BaseModel)
+    return given.model_json_schema(mode="serialization") if is_model else given
+
+
 @constraint
 class OutputFormat(Constraint):
-    """The run may finish only with an output that fits the JSON *schema*, or is JSON that does."""
+    """The run may finish only with an output that fits the JSON *schema*, or is JSON that does.
+
+    A pydantic model stands for its schema.
+    """
 
     kind = "output_format"
 
-    schema: dict[str, Any]
+    schema: Annotated[dict[str, Any], pydantic.BeforeValidator(_schema_of)]
 
     def __post_init__(self) -> None:
         try:
