@@ -59,8 +59,8 @@ class Progress:
     stage: str | None = None
     step_limit: int | None = None
     """With this many steps made, the next call stops the run."""
-    resent = 0
-    """The calls that got an earlier step again. They count towards the limit."""
+    extra_steps = 0
+    """What counts towards the limit but is no step: a call sent again, a move or a jump."""
     is_open = False
     stopped: RunStopped | None = None
     _entered = False
@@ -160,7 +160,7 @@ class Progress:
             self.check_entered()
         if self.stopped:
             raise RunStopped(str(self.stopped), self.stopped.step)
-        if self.step_limit is not None and len(self.steps) + self.resent >= self.step_limit:
+        if self.step_limit is not None and len(self.steps) + self.extra_steps >= self.step_limit:
             self.stop(f"The run has reached its limit of {self.step_limit} steps.")
 
     def add_step(self, step: Step, number: int) -> None:

@@ -76,7 +76,9 @@ class Router:
 
     def _life(self, run: Run, name: str, raw: Any) -> Life[Jump]:
         __tracebackhide__ = True
-        run.check_open()
+        with run.lock:
+            run.check_open()
+            run.extra_steps += 1
         asked = short(str(name))
         registered = self._skills.get(name) if isinstance(name, str) else None
         skill = registered or self._fallback
@@ -89,11 +91,22 @@ class Router:
             run.emit(JUMP_EVENT, skill=skill.name, asked=asked, args=args)
             if run.recorder.queued:
                 yield Commit(run.recorder.flush)
+            # A jump must be no way round the constraints on a tool, or to repeat its write.
+            if (known := run.tools.tools.get(skill.name)) and known.func == skill.func:
+                step = yield _Call(run, skill.name, arguments.args)
+                if step.error:
+                    run.emit(FAILED_EVENT, asked=asked, category=step.error.category)
+                return Jump(skill.name, step.value, step.error)
             return Jump(skill.name, skill.check_result((yield _Body(skill, arguments.kwargs))))
         except ToolError as error:
             run.emit(FAILED_EVENT, asked=asked, category=error.category)
             told = StepError(error.category, run.redactor().text(str(error)), fields=error.fields)
             return Jump(skill.name if skill else None, error=told)
+
+
+class _Call:
+    def __init__(self, run: Run, name: str, args: dict[str, Any]) -> None:
+        self.block, self.wait = partial(run.call, name, args), partial(run.acall, name, args)
 
 
 class _Body:
@@ -119,7 +132,8 @@ def _arguments(skill: AnyTool, raw: Any, *, or_none: bool) -> Arguments:
 
 
 def _skill(func: Callable[..., Any]) -> AnyTool:
-    skill = func if isinstance(func, Tool) else Tool.from_function(func)
+    # A resumed run enters a skill again, and gets the recorded results of its calls.
+    skill = func if isinstance(func, Tool) else Tool.from_function(func, idempotent=True)
     if (
         skill.output_schema is None
         and annotations.return_type(skill.func, skill.local_names) is Any

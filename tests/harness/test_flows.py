@@ -6,6 +6,7 @@ from pytest_ratchet import Harness, RatchetError, RunStopped, ToolError, tool
 from pytest_ratchet.constraints import Budget, Limit, NoTransition
 from pytest_ratchet.harness.crash import crash_test
 from pytest_ratchet.harness.flows import Edge, Flow, Stage
+from pytest_ratchet.harness.skills import Router
 
 
 @tool(effect="read")
@@ -79,7 +80,7 @@ def test_a_refused_edge_gives_way_to_its_alternative(guard, rules):
 def test_every_run_ends_whatever_the_agent_does(moves):
     stages = [Stage(name, tools=["check"], edges=["a", "b"], reentrant=True) for name in "ab"]
     made = 0
-    with pytest.raises(RunStopped, match="limit"), harness().run() as run:
+    with pytest.raises(RunStopped, match="limit of 12"), harness().run() as run:
         journey = Flow(stages, step_limit=12).start(run)
         for made in range(100):
             move = moves[made % len(moves)]
@@ -168,11 +169,41 @@ def test_a_transition_that_always_has_to_be_given_up_is_learned():
         lambda: Flow([Stage("a", edges=[Edge("a", otherwise="b")])]),
         lambda: Flow([Stage("a")], step_limit=0),
         lambda: Stage("a", edges=["b", "b"]),
+        lambda: Stage("a", edges=[Stage("b")]),
     ],
 )
 def test_a_malformed_flow_is_refused(make):
     with pytest.raises(RatchetError):
         make()
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+def test_an_async_guard_does_not_open_its_edge():
+    async def never(run):
+        return False
+
+    with harness().run() as run:
+        journey = flow(Edge("pay", when=never)).start(run)
+        with pytest.raises(RatchetError, match="cannot be async"):
+            journey.go("pay")
+    assert journey.stage == "triage"
+
+
+def test_jumps_count_towards_the_step_limit():
+    def greet() -> str:
+        return "Hello."
+
+    router, jumps = Router([greet]), []
+    with pytest.raises(RunStopped, match="limit of 5"), harness().run() as run:
+        flow(step_limit=5).start(run)
+        for name in ["greet", "invented"] * 5:
+            jumps.append(router.jump(run, name))
+    assert len(jumps) == 5
+
+
+def test_recovery_takes_only_constraints():
+    with pytest.raises(RatchetError, match="takes constraints"), harness().run() as run:
+        flow().start(run).recover([Limit("check", 1)])
 
 
 def test_a_flow_survives_a_crash_at_every_commit():

@@ -4,6 +4,7 @@ import pytest
 from pydantic import SecretStr
 
 from pytest_ratchet import Harness, RatchetError, Tool, tool
+from pytest_ratchet.constraints import Limit
 from pytest_ratchet.harness import current_run
 from pytest_ratchet.harness.skills import Router
 from pytest_ratchet.store import read_run
@@ -85,3 +86,24 @@ def test_an_invented_name_takes_the_fallback(run, name):
 def test_a_skill_without_a_contract_is_refused(make):
     with pytest.raises(RatchetError):
         make()
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_skill_that_is_a_tool_of_the_harness_obeys_its_constraints_and_writes_once(awaited):
+    paid = []
+
+    @tool
+    def pay(amount: int) -> str:
+        paid.append(amount)
+        return "Paid."
+
+    harness, router = Harness([pay], store=":memory:", constraints=Limit("pay", 1)), Router([pay])
+
+    def jump(*given):
+        return asyncio.run(router.ajump(*given)) if awaited else router.jump(*given)
+
+    for replay in None, True:
+        with harness.run("one", replay=replay) as run:
+            assert jump(run, "pay", {"amount": 5}).value == "Paid."
+            assert jump(run, "pay", {"amount": 6}).error.category == "blocked"
+    assert paid == [5]

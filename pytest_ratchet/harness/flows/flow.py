@@ -12,8 +12,8 @@ from pytest_ratchet.harness.run import Run
 class Flow:
     """Stages, of which the first is the start. One flow serves any number of runs.
 
-    A run is stopped once its steps, moves and recoveries reach *step_limit*. *escalate* is called
-    when recovery has nothing new to try, and may return constraints to go on with.
+    A run is stopped once its steps, moves, recoveries and jumps reach *step_limit*. *escalate* is
+    called when recovery has nothing new to try, and may return constraints to go on with.
     """
 
     def __init__(

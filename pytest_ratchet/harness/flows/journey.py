@@ -7,6 +7,7 @@ from pytest_ratchet.constraints import Constraint, NoRepeat, NoTransition
 from pytest_ratchet.constraints.failures import is_refusal
 from pytest_ratchet.constraints.file import from_data, to_data
 from pytest_ratchet.constraints.replay import TRANSITION_EVENT
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.arguments.problems import listed, short
 from pytest_ratchet.harness.flows.stages import Stage
 from pytest_ratchet.harness.groups import AnyTool
@@ -50,7 +51,6 @@ class Journey:
         self._visited = {self._stage.name}
         self._previous: Stage | None = None
         self._entered_at = 0
-        self._steps_left = step_limit
         run.stage, run.step_limit = self._stage.name, step_limit
         run.guards.append(self._guard)
         for event in list(run.events):
@@ -85,7 +85,7 @@ class Journey:
                 refusals = [f"There is no way from {self.stage} to {short(str(target))}."]
             if not refusals:
                 return self._arrival()
-            self._spend()
+            self._run.extra_steps += 1
             ways = f" From here you can go to: {listed(edges)}." if edges else ""
             return Move(False, self.stage, " ".join(refusals) + ways)
 
@@ -99,6 +99,8 @@ class Journey:
         __tracebackhide__ = True
         run = self._run
         run.check_open()
+        if not all(isinstance(each, Constraint) for each in constraints):
+            raise RatchetError("recover() takes constraints, as in recover(Limit(...), ...).")
         new = self._lesson(constraints)
         with run.lock:
             run.state.restore(_LAST_GOOD)
@@ -178,14 +180,10 @@ class Journey:
             self._previous, self._stage = self._stages[data["source"]], self._stages[data["target"]]
             self._visited.add(self.stage)
             self._run.stage, self._entered_at = self.stage, data["position"]
-            self._spend()
+            self._run.extra_steps += 1
         elif name == RECOVERY_EVENT:
             self._run.checker.impose(map(from_data, data["constraints"]))
-            self._spend()
-
-    def _spend(self) -> None:
-        self._steps_left -= 1
-        self._run.step_limit = self._steps_left
+            self._run.extra_steps += 1
 
     def _arrival(self) -> Move:
         tools = f" Its tools are: {listed(self.tools)}." if self.tools else ""

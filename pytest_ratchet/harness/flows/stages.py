@@ -1,5 +1,6 @@
 """The stages of a flow, and the edges between them."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 
@@ -26,6 +27,8 @@ class Edge:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "requires", names_of(self.requires))
+        if not isinstance(self.target, str) or not isinstance(self.otherwise, str | None):
+            raise RatchetError('An edge takes the name of a stage, as in edges=["pay"].')
 
     def obstacle(self, run: Run) -> str | None:
         """Which guard refuses, if any does."""
@@ -33,7 +36,10 @@ class Edge:
             return f"{self.target} needs a successful {' and '.join(missing)} first."
         if self.budget and self.budget.is_spent(len(run.steps), run.usage):
             return f"Too little budget is left for {self.target}."
-        if self.when and not self.when(run):
+        met = self.when is None or self.when(run)
+        if inspect.isawaitable(met):  # which is true, and so would open the edge
+            raise RatchetError(f"The guard on the edge to {self.target} cannot be async.")
+        if not met:
             return f"The condition for {self.target} is not met."
         return None
 

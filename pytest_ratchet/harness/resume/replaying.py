@@ -20,7 +20,7 @@ def recall(call: Call) -> bool:
     with run.lock:
         if answer := run.ledger.answer(call.call_id, call.identity):
             _, step, fell_back = answer
-            run.resent += 1
+            run.extra_steps += 1
             if (undelivered := run.ledger.doubt(call.identity)) and undelivered.resolution:
                 run.ledger.settle(undelivered)
             call.step, call.then = (
