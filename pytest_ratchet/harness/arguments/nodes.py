@@ -12,6 +12,7 @@ from urllib.parse import unquote
 Keywords: TypeAlias = dict[str, Any]
 
 TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
+_NUMBERS = ("integer", "number")
 _MAX_ALTERNATIVES = 500
 _COMBINERS = ("$ref", "allOf", "anyOf", "oneOf")
 
@@ -48,6 +49,12 @@ class Node:
     def format(self) -> str | None:
         """The format of a text here, if the schema gives one."""
         return next((branch.format for branch in self.branches if branch.format), None)
+
+    @cached_property
+    def wants_integer(self) -> bool:
+        """Whether the schema asks for an integer, and for no other number."""
+        stated = [b.keywords.get("type", ()) for b in self.branches if b.type in _NUMBERS]
+        return bool(stated) and all("integer" in it and "number" not in it for it in stated)
 
     def child(self, key: str | int) -> "Node":
         """The node for a field or an item, whichever alternative holds it."""

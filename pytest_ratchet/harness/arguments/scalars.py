@@ -13,6 +13,7 @@ DECIMAL = "x-decimal"
 """The format of text that a typed tool reads as a Decimal."""
 
 NUMBER = re.compile(r"[+-]?(?:\d{1,900}+\.?\d{0,900}+|\.\d{1,900})(?:[eE][+-]?\d{1,3})?", re.ASCII)
+_QUOTED = re.compile(r"""\A(["'])(.+)\1\Z""")
 _PADDED = re.compile(r"[+-]?0\d")
 # Three decimal places may be a group of thousands, as in "1.000".
 _INTEGER = re.compile(r"([+-]?\d{1,900})(?:\.00?)?", re.ASCII)
@@ -25,6 +26,7 @@ _DATES = [
     re.compile(pattern, re.ASCII)
     for pattern in (
         r"(?P<year>\d{4})([-/.])(?P<month>\d\d?)\2(?P<day>\d\d?)(?:[t ]00:00:00(?:\.0+)?z?)?",
+        r"(?P<year>\d{4})年(?P<month>\d\d?)月(?P<day>\d\d?)日",
         rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? (?P<year>\d{{4}})",
         rf"{_DAY} (?P<month>[a-z]{{3,9}})\.?,? (?P<year>\d{{4}})",
     )
@@ -45,7 +47,7 @@ def readings(value: Any, branch: Branch) -> Iterator[tuple[Any, str]]:
         yield str(value), "read a whole number as text"
     if not isinstance(value, str) or len(value) > _LONGEST:
         return
-    text = value.strip()
+    text = _QUOTED.sub(r"\2", value.strip())
     if branch.type == "null" and means_null(text):
         yield None, "read text as null"
     elif branch.type == "boolean" and text.lower() in ("true", "false"):
@@ -70,14 +72,14 @@ def _number(text: str, branch: Branch) -> float | Decimal | None:
 def _texts(text: str, branch: Branch) -> Iterator[tuple[str, str]]:
     if branch.enum is not None:
         for member in branch.enum:
-            if isinstance(member, str) and _folded(member) == _folded(text):
+            if isinstance(member, str) and _folded(_QUOTED.sub(r"\2", member)) == _folded(text):
                 yield member, "matched the spelling of an allowed value"
     elif branch.format == "date" and (date := _date(text.lower())):
         yield date.isoformat(), "wrote the date as YYYY-MM-DD"
     elif branch.format == "date-time" and (parts := _SPACED_TIME.fullmatch(text)):
         yield f"{parts[1]}T{parts[2]}", "put a T between the date and the time"
     elif branch.format is not None:
-        yield text, "dropped the spaces around it"
+        yield text, "dropped the spaces or quotes around it"
 
 
 def _folded(text: str) -> str:

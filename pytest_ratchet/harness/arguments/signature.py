@@ -11,7 +11,7 @@ from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem, pl
 from pytest_ratchet.harness.arguments.repairs import MAX_REPAIRED, Repairer
 from pytest_ratchet.harness.arguments.schema import Schema, has_format
 from pytest_ratchet.harness.arguments.values import Copy, clone
-from pytest_ratchet.harness.arguments.walks import secrets_in, without_decimals
+from pytest_ratchet.harness.arguments.walks import secrets_in, with_plain_numbers
 
 _MOST_REPAIRS = 20
 _TOO_MANY = f"do not fit the schema: send at most {MAX_REPAIRED:,} values to be told where"
@@ -88,8 +88,8 @@ class Signature:
         return Arguments(kwargs, args)
 
     def _accept(self, sent: Copy) -> Arguments:
-        if sent.has_decimals:
-            sent.data = without_decimals(sent.data, self.described)
+        if sent.has_decimals or sent.has_whole_floats:
+            sent.data = with_plain_numbers(sent.data, self.described)
         args = sent.data
         if not self.schema.accepts(args):
             raise _Misfit(self.schema, args)

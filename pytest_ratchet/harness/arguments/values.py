@@ -30,13 +30,21 @@ _Container = TypeVar("_Container", dict[str, Any], list[Any])
 class Copy:
     """A checked copy of arguments. A number that no float holds stays a Decimal in ``data``."""
 
-    __slots__ = ("characters", "data", "depth", "has_decimals", "secrets", "values")
+    __slots__ = (
+        "characters",
+        "data",
+        "depth",
+        "has_decimals",
+        "has_whole_floats",
+        "secrets",
+        "values",
+    )
 
     def __init__(self, data: Any) -> None:
         self.characters = self.values = 0
         self.depth = 0
         """The most levels of objects and arrays below the top one."""
-        self.has_decimals = False
+        self.has_decimals = self.has_whole_floats = False
         self.secrets: tuple[str, ...] = ()
         self.data = self._object(data, ()) if type(data) is dict else self._value(data, ())
 
@@ -62,6 +70,8 @@ class Copy:
                 characters += len(value)
             elif not ((kind is int or kind is float) and -1e18 < value < 1e18):
                 copy[key] = self._value(value, (*path, key))
+            elif kind is float and value.is_integer():
+                self.has_whole_floats = True
         self._count(characters)
         return copy
 

@@ -15,12 +15,17 @@ from pytest_ratchet.harness.arguments.values import NOT_FINITE, is_finite, texts
 from pytest_ratchet.trace.canonical import canonical
 
 
-def without_decimals(data: Any, node: Node, path: Path = ()) -> Any:
-    """Ordinary JSON, in which a number keeps all its digits if the parameter can hold them."""
+def with_plain_numbers(data: Any, node: Node, path: Path = ()) -> Any:
+    """Ordinary JSON, in which a number keeps all its digits if the parameter can hold them.
+
+    JSON Schema takes 3.0 for an integer and Python does not, so there it becomes 3.
+    """
     if isinstance(data, dict):
-        return {k: without_decimals(v, node.child(k), (*path, k)) for k, v in data.items()}
+        return {k: with_plain_numbers(v, node.child(k), (*path, k)) for k, v in data.items()}
     if isinstance(data, list):
-        return [without_decimals(v, node.child(i), (*path, i)) for i, v in enumerate(data)]
+        return [with_plain_numbers(v, node.child(i), (*path, i)) for i, v in enumerate(data)]
+    if type(data) is float and node.wants_integer and data.is_integer():
+        return int(data)
     if not isinstance(data, Decimal):
         return data
     types = {branch.type for branch in node.branches}

@@ -212,3 +212,20 @@ def test_the_body_cannot_change_the_recorded_arguments():
     arguments.kwargs["lines"][0]["qty"] = 2
     sent["lines"].clear()
     assert arguments.args == {"lines": [{"qty": 1}]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "sent", "received"),
+    [
+        ({"type": "integer"}, 3.0, 3),
+        ({"type": "array", "items": {"type": ["integer", "null"]}}, [3.0], [3]),
+        ({"type": "number"}, 3.0, 3.0),
+        ({"type": "number", "enum": [1.0, 2.0]}, 1.0, 1.0),
+        ({"type": "integer"}, '"3"', 3),
+        ({"enum": ["asc", "desc"]}, "'asc'", "asc"),
+        ({"type": "string"}, '"asc"', '"asc"'),
+        ({"type": "string", "format": "date"}, "2024年1月15日", "2024-01-15"),
+    ],
+)
+def test_the_body_gets_the_python_type_that_the_schema_asks_for(schema, sent, received):
+    assert repr(send(schema_tool(it=schema), {"it": sent}).kwargs["it"]) == repr(received)

@@ -112,7 +112,6 @@ Pet = Annotated[Cat | Dog, Field(discriminator="kind")]
     ("annotation", "sent", "received"),
     [
         (int, 10**30, 10**30),
-        (int, 2.0, 2),
         (float, 2, 2.0),
         (int | str, "14", "14"),
         (Decimal, "10.50", Decimal("10.50")),
@@ -145,6 +144,7 @@ def test_the_body_gets_its_types_and_the_step_keeps_what_was_sent(annotation, se
 @pytest.mark.parametrize(
     ("annotation", "spellings", "recorded", "received"),
     [
+        (int, [2, 2.0], 2, 2),
         (Decimal, [19.99, "19.99"], "19.99", Decimal("19.99")),
         (Decimal, [100, 100.0, "100", "1e2"], "100", Decimal(100)),
         (
