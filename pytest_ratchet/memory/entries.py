@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.memory import archive
 from pytest_ratchet.store import Store
+from pytest_ratchet.store.anchors import ANCHORS, anchored
 from pytest_ratchet.store.appends import after, enlist, insert, last
-from pytest_ratchet.store.chain import GENESIS, MEMORY, chain_name, dumps, loads
+from pytest_ratchet.store.chain import GENESIS, MEMORY, chain_name, dumps, following, genesis, loads
 from pytest_ratchet.store.codec import unpack
 from pytest_ratchet.store.tables import Tables
 from pytest_ratchet.trace.canonical import Json, fingerprint
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import show
-
-_ANCHORS = "anchors"
 
 
 class AnchorMismatch(RatchetError):
@@ -73,13 +72,17 @@ def add(tables: Tables, data: dict[str, Any]) -> None:
     append = after(head, data)
     insert(tables, append)
     enlist(tables, append[0], {})
-    tables.put(_ANCHORS, data["anchor"].encode(), dumps([chain, head.seq + 1]))
+    # Two keys share an anchor if they get the same content at once, as under a frozen clock.
+    if tables.get(ANCHORS, anchor := data["anchor"].encode()) is None:
+        tables.put(ANCHORS, anchor, dumps([chain, head.seq + 1]))
     archive.note_write(tables, chain, before["time"], data["time"])
 
 
 def find(store: Store, anchor: str) -> dict[str, Any] | None:
     """The record of the entry with this anchor."""
-    place = store.get(_ANCHORS, anchor)
-    record = store.record(*place) if place else None
-    data = store.data(record) if record else None
-    return data if data and data["anchor"] == anchor else None
+    if not (record := anchored(store, anchor)):
+        return None
+    before = store.record(record.chain, record.seq - 1) or genesis(record.chain)
+    if record != following(before, record.body):
+        raise store.damaged(record)
+    return store.data(record)

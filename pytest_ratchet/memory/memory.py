@@ -117,7 +117,7 @@ class Memory:
     def history(self, key: str) -> list[MemoryEntry]:
         """Every entry under a key, the oldest first."""
         store, head = self._place()[0], self.head(key)
-        found = [as_entry(store.data(record)) for record in store.records(chain_of(key))]
+        found = list(map(as_entry, store.checked(chain_of(key))))
         return found[: [GENESIS, *(entry.anchor for entry in found)].index(head)]
 
     def recall(self, key: str) -> list[Cause]:
@@ -155,12 +155,11 @@ class Memory:
 
     def _latest(self, key: str) -> dict[str, Any] | None:
         store, journal = self._place()
-        chain = chain_of(key)
+        newest_first = store.checked(chain_of(key), backwards=True)
         # A replay must read what it read before, or it would add to its own write a second time.
         if journal and (waiting := self._to_replay(journal, key)):
-            return entries.find(store, waiting[0]["previous"])
-        head = store.head(chain)
-        return store.data(head) if head.seq else None
+            return next((d for d in newest_first if d["anchor"] == waiting[0]["previous"]), None)
+        return next(newest_first, None)
 
     def _replayed(self, journal: Journal, key: str, content: Json) -> dict[str, Any] | None:
         waiting = self._to_replay(journal, key)

@@ -1,11 +1,13 @@
 """The one interface to every store: hash-chained records, and a little keyed data."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain as joined
+from itertools import pairwise
 from typing import Any
 
 from pytest_ratchet.store import large, packs
 from pytest_ratchet.store.appends import last
-from pytest_ratchet.store.chain import END, Record, dumps, loads
+from pytest_ratchet.store.chain import END, Record, dumps, following, genesis, loads
 from pytest_ratchet.store.errors import Damaged
 from pytest_ratchet.store.packs import PAGE
 from pytest_ratchet.store.tables import Backend, Tables
@@ -39,7 +41,7 @@ class Store:
 
     def records(self, chain: str, *, after: int = 0, backwards: bool = False) -> Iterator[Record]:
         """A chain's records past number *after*, or all from the last, read a page at a time."""
-        start, step, limit = (END, -1, 8) if backwards else (after + 1, 1, PAGE)
+        start, step, limit = (END, -1, 2) if backwards else (after + 1, 1, PAGE)
         while page := self._page(chain, start, limit, backwards):
             yield from page
             if not isinstance(page[-1].seq, int):
@@ -61,6 +63,15 @@ class Store:
             return large.join(self.backend, loads(record.body))
         except (AttributeError, TypeError, ValueError) as error:
             raise self.damaged(record) from error
+
+    def checked(self, chain: str, *, backwards: bool = False) -> Iterator[dict[str, Any]]:
+        """What each record of a chain says. One that does not follow the one before raises."""
+        records, start = self.records(chain, backwards=backwards), [genesis(chain)]
+        for link in pairwise(joined(records, start) if backwards else joined(start, records)):
+            before, record = link[::-1] if backwards else link
+            if record != following(before, record.body):
+                raise self.damaged(record)
+            yield self.data(record)
 
     def damaged(self, record: Record) -> Damaged:
         """The error for a record that is not as it was written."""

@@ -161,8 +161,7 @@ def recent_runs(store: Store) -> Iterator[dict[str, Any]]:
     it was last opened or closed, with its ``steps``, ``doubts``, ``finished`` and ``passed`` then.
     """
     seen = set()
-    for record in store.records(CATALOG, backwards=True):
-        data = store.data(record)
+    for data in store.checked(CATALOG, backwards=True):
         chain = data.pop("chain")
         if chain.startswith(RUN) and chain not in seen:
             seen.add(chain)

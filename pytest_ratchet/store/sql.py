@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar
 
 from pytest_ratchet.store.chain import Record
-from pytest_ratchet.store.errors import Conflict, StoreError
+from pytest_ratchet.store.errors import Conflict, Damaged, StoreError
 
 SCHEMA_VERSION = 1
 SCHEMA = (
@@ -47,6 +47,8 @@ class SqlTables:
     def check_version(self, name: str) -> None:
         """Refuse a store that a later release wrote."""
         version = self._one("SELECT max(version) FROM ratchet_schema")
+        if not isinstance(version, int) or version < 1:
+            raise Damaged(f"the store {name} has lost its schema version. It was left untouched.")
         if version != SCHEMA_VERSION:
             raise StoreError(
                 f"the store {name} has schema version {version!r}, and this release knows version "

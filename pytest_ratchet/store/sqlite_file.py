@@ -78,9 +78,8 @@ def _connect(path: Path, *, create: bool) -> sqlite3.Connection | None:
             if path.stat().st_size < _CHECK_BELOW:
                 _check(connection, path, "quick_check")
             connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute(
-                "PRAGMA fullfsync = ON"
-            )  # or macOS leaves a sync in the disk's cache
+            # Without this, macOS leaves a sync in the disk's cache.
+            connection.execute("PRAGMA fullfsync = ON")
     except BaseException:
         connection.close()
         raise
@@ -103,7 +102,7 @@ def damaged(path: Path, finding: object) -> Damaged:
 
 def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
     tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    if tables and "ratchet_schema" not in tables:
+    if tables and tables.isdisjoint(("ratchet_schema", "ratchet_records")):
         raise StoreError(
             f"{path} is another program's database, not a store. It was left untouched."
         )

@@ -7,8 +7,18 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pytest_ratchet.store import large
+from pytest_ratchet.store.anchors import anchored
 from pytest_ratchet.store.appends import HEADS
-from pytest_ratchet.store.chain import AUDIT, CATALOG, RUN, Record, following, genesis, loads
+from pytest_ratchet.store.chain import (
+    AUDIT,
+    CATALOG,
+    MEMORY,
+    RUN,
+    Record,
+    following,
+    genesis,
+    loads,
+)
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.errors import Damaged
 
@@ -70,20 +80,29 @@ class _Check:
 
     def everything(self, against: Iterable[Head]) -> Iterator[Record]:
         store = self._store
-        lengths = {chain: store.get(HEADS, chain) for chain in (CATALOG, AUDIT)}
         for chain in store.chains():
             self.found.chains += 1
             yield from self._chain(chain)
-        for chain, length in lengths.items():
-            if length and (seq := store.head(chain).seq) < length:
-                self._report(chain, seq + 1, "is missing: the chain has been cut short")
-        if all(problem.chain != CATALOG for problem in self.found.problems):
+        for chain in (CATALOG, AUDIT):
+            if not self._is_broken(chain):
+                self._check_length(chain)
+        if not self._is_broken(CATALOG):
             for record in store.records(CATALOG):
                 entry = store.data(record)
                 self._holds(Head(entry["chain"], entry["seq"], entry["hash"]), "the catalog lists")
                 yield record
         for head in against:
             self._holds(head, "the given heads list")
+
+    def _check_length(self, chain: str) -> None:
+        # The count is read on both sides of the head, since the store may be in use.
+        least = self._store.get(HEADS, chain) or 0
+        seq = self._store.head(chain).seq
+        most = self._store.get(HEADS, chain) or 0
+        if not (isinstance(least, int) and isinstance(most, int)) or seq > most:
+            self._report(chain, seq, "is not in the store's count of that chain")
+        elif seq < least:
+            self._report(chain, seq + 1, "is missing: the chain has been cut short")
 
     def _chain(self, chain: str) -> Iterator[Record]:
         head = genesis(chain)
@@ -112,6 +131,10 @@ class _Check:
                 self._check_large(hash)
         except ValueError as error:
             return f"is incomplete: {error}"
+        if record.chain.startswith(MEMORY):
+            anchor = str(_data(record).get("anchor"))
+            if not anchored(self._store, anchor):
+                return "cannot be found by its anchor"
         return None
 
     def _holds(self, head: Head, source: str) -> None:
@@ -137,8 +160,11 @@ class _Check:
         entry = _data(listed) if listed else {}
         return [entry.get(name) for name in Head._fields] == [record.chain, record.seq, record.hash]
 
+    def _is_broken(self, chain: str) -> bool:
+        return any(problem.chain == chain for problem in self.found.problems)
+
     def _report(self, chain: str, seq: int, text: str) -> None:
-        if all(problem.chain != chain for problem in self.found.problems):
+        if not self._is_broken(chain):
             self.found.problems.append(Problem(chain, seq, text))
 
 

@@ -218,3 +218,12 @@ def test_a_marked_test_captures_writes_outside_runs_too(memory, monkeypatch):
         entry = add_one(memory)
     assert test.memory == [("n", 1, "keep it", "input", entry.anchor)]
     assert memory.keys() == []
+
+
+def test_keys_that_share_an_anchor_under_a_frozen_clock_stay_apart(harness, memory, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    first = memory.write("a", "same", after="genesis")
+    second = memory.write("b", "same", after="genesis", cause=first.anchor)
+    assert first.anchor == second.anchor
+    assert [cause.value.key for cause in memory.recall("b")] == ["b", "a"]
+    assert verify(harness.store).problems == []

@@ -171,3 +171,47 @@ def test_verify_needs_no_more_memory_for_a_larger_store(store):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.3 * peaks[0]
+
+
+@durable
+@pytest.mark.parametrize(
+    "change", ["DELETE FROM ratchet_keyed", "UPDATE ratchet_keyed SET value = ?"]
+)
+@pytest.mark.parametrize(
+    ("space", "found"), [("heads", [("catalog", 7), ("audit", 3)]), ("anchors", [("memory/k", 1)])]
+)
+def test_an_edit_of_a_count_or_an_index_is_found(filled, address, change, space, found):
+    values = [b'["memory/k", 3]'] * change.count("?")
+    sql(address, f"{change} WHERE space = ?", *values, space)
+    assert places(filled) == found
+
+
+@durable
+@pytest.mark.parametrize("chain", ["memory/k", "audit", "catalog"])
+def test_a_well_hashed_record_put_at_the_end_is_found(filled, address, chain):
+    head = filled.head(chain)
+    added = following(head, head.body.replace(b'"anchor":"', b'"anchor":"f'))
+    sql(address, "INSERT INTO ratchet_records VALUES (?, ?, ?, ?)", *added)
+    assert places(filled) == [(chain, added.seq)]
+
+
+@durable
+def test_a_changed_record_is_not_handed_to_a_reader(filled, address):
+    memory = Memory(lambda: filled)
+    anchor, body = memory.head("k"), filled.head("memory/k").body
+    changed = body.replace(b'"content":2', b'"content":7')
+    sql(address, f"{UPDATE} body = ? WHERE body = ?", changed, body)
+    for read, key in [(memory.read, "k"), (memory.history, "k"), (memory.recall, anchor)]:
+        with pytest.raises(StoreError, match="record 3 of memory/k"):
+            read(key)
+    sql(address, f"{UPDATE} body = ? WHERE chain = 'catalog' AND seq = 1", b"{}")
+    with pytest.raises(StoreError, match="record 1 of catalog"):
+        list(recent_runs(filled))
+
+
+@on_sqlite
+@pytest.mark.parametrize("statement", ["DROP TABLE", "DELETE FROM"])
+def test_a_store_without_its_version_is_damaged(filled, address, statement):
+    filled.close()
+    sql(address, f"{statement} ratchet_schema")
+    assert places(filled) == [("", 0)]
