@@ -17,20 +17,25 @@ def compare(
     *,
     ignore: Sequence[Mask] = (),
     slack: float | None = None,
+    partial: bool = False,
 ) -> Verdict:
     """The verdict that a test would get which had locked *old* and now showed *new*.
 
     Each side is a trace, a list of chat messages, or several traces, which pair up by task or
-    else by position. The options are the marker's.
+    else by position. The options are the marker's. Traces with gaps can pass only if *partial*.
     """
     settings = Settings.of(
         {"match": match, "ignore": ignore} | ({} if slack is None else {"slack": slack})
     )
     first = Check("compare", settings, None)
-    first.add(_observation(old))
+    first.add(before := _observation(old))
     second = Check("compare", settings, first.fresh())
-    second.add(_observation(new))
-    return second.verdict
+    second.add(after := _observation(new))
+    verdict = second.verdict
+    if not (partial or verdict.regressed):
+        for trace in (*before.traces, *after.traces):
+            trace.require_whole(remedy="pass partial=True")
+    return verdict
 
 
 def _observation(given: Trace | Iterable[Trace]) -> Observation:

@@ -4,15 +4,14 @@ import argparse
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from pytest_ratchet.baseline import Change, Verdict, compare
 from pytest_ratchet.baseline.model import WORST_FIRST
 from pytest_ratchet.baseline.traces import named
 from pytest_ratchet.cli._output import add_json_option, print_json
 from pytest_ratchet.cli._traces import add_failed_option, traces_in
-from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.model import Trace
-from pytest_ratchet.trace.readers.own import SpanTrace
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
 
@@ -71,14 +70,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _verdicts(args: argparse.Namespace, gaps: set[str]) -> Iterator[tuple[str, Verdict]]:
-    old = dict(_runs(args.old, args, gaps))
+    # The old file is read only as far as needed, so files in the same order take flat memory.
+    unread, old = _runs(args.old, args, gaps), dict[str, Trace]()
     for name, trace in _runs(args.new, args, gaps):
+        while name not in old and (found := next(unread, None)):
+            old[found[0]] = found[1]
         if name in old:
-            options = {"ignore": args.ignore, "slack": args.slack}
+            options = {"ignore": args.ignore, "slack": args.slack, "partial": True}
             yield name, compare(old.pop(name), trace, args.match, **options)
         else:
             yield name, Verdict((Change("new", "writes", "only the new file has it"),))
-    for name in old:
+    for name, _ in chain(old.items(), unread):
         yield name, Verdict((Change("regressed", "writes", "only the old file has it"),))
 
 
@@ -86,11 +88,7 @@ def _runs(path: str, args: argparse.Namespace, gaps: set[str]) -> Iterator[tuple
     traces = traces_in(path, args.failed, args.reads)
     redactor = Redactor()
     for name, trace in named(traces, lambda task: printable(redactor.text(task))):
-        missing = trace.gaps if isinstance(trace, SpanTrace) else ()
-        if missing and not args.partial:
-            raise RatchetError(
-                f"{printable(path)} leaves out {', '.join(missing)} (run {name}), so a "
-                "regression could go unseen. Export whole runs with content, or add --partial."
-            )
-        gaps.update(missing)
+        if not args.partial:
+            trace.require_whole(f"run {name} of {printable(path)}", "add --partial")
+        gaps.update(trace.gaps)
         yield name, trace

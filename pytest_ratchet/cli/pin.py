@@ -13,7 +13,6 @@ from pytest_ratchet.cli._store import add_store_option, existing_store, find_run
 from pytest_ratchet.cli._traces import add_failed_option, traces_in
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.model import Trace
-from pytest_ratchet.trace.readers.own import SpanTrace
 from pytest_ratchet.trace.secrets import REDACTED, Redactor
 from pytest_ratchet.trace.text import printable, show
 
@@ -93,7 +92,7 @@ def _runs(args: argparse.Namespace, redactor: Redactor) -> tuple[str, dict[str, 
             raise RatchetError(f"there is no run {show(args.only)}, only {show(list(runs), 200)}")
         runs = {args.only: runs[args.only]}
     for trace in runs.values():
-        if isinstance(trace, SpanTrace) and trace.gaps:
+        if trace.gaps:
             raise RatchetError(
                 f"{printable(args.source)} leaves out {', '.join(trace.gaps)}, so its calls "
                 "cannot be made again. Export whole runs with content."

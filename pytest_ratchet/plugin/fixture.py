@@ -62,6 +62,7 @@ class Ratchet:
             trace = Trace.from_messages(trace, reads, failed)
         elif reads or failed:
             raise RatchetError("reads= and failed= are for messages, and this is already a Trace")
+        trace.require_whole()
         named = trace if task is None else replace(trace, task=task)
         if self._lockable("observe"):
             self._recording.runs.append(lambda: named)
@@ -110,12 +111,16 @@ class Ratchet:
         fuzz(tool, cases=place_of(self._item).folder / "fuzz", **options)
 
     @_brief
-    def crash_test(self, agent: Any, *args: Any, **options: Any) -> Any:
-        """Interrupt an agent at every commit point, and fail if resuming it goes wrong."""
+    def crash_test(self, agent: Any, harness: Any = None, **options: Any) -> Any:
+        """Interrupt an agent at every commit point, and fail if resuming it goes wrong.
+
+        *harness* is for an agent that takes a run. It defaults to the test's ``harness`` fixture.
+        """
         __tracebackhide__ = True
         from pytest_ratchet.harness.crash import crash_test
 
-        return crash_test(agent, *args, **options)
+        own = getattr(self._item, "funcargs", {}).get("harness")
+        return crash_test(agent, own if harness is None else harness, **options)
 
     def _lockable(self, method: str) -> bool:
         if not self._marked:

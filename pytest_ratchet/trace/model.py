@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import Json, canonical
 from pytest_ratchet.trace.text import as_text
 
@@ -157,9 +158,19 @@ class Trace:
     violations: tuple[str, ...] = ()
     """What was raised inside the run, kept here because a framework may swallow the exception."""
     run_id: str | None = None
+    gaps: tuple[str, ...] = ()
+    """What the spans that it was read from leave out, such as the arguments."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", tuple(self.steps))
+
+    def require_whole(self, source: str = "the trace", remedy: str = "") -> None:
+        """Refuse a trace with gaps. *remedy* is what the caller offers instead."""
+        if self.gaps:
+            raise RatchetError(
+                f"{source} leaves out {', '.join(self.gaps)}, so a regression could go unseen. "
+                f"Export whole runs with content{f', or {remedy}' if remedy else ''}."
+            )
 
     @classmethod
     def from_messages(

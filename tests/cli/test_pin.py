@@ -7,7 +7,7 @@ import runpy
 import pytest
 
 from pytest_ratchet import Harness, RunStopped, Step, read_traces
-from pytest_ratchet.trace.readers.own import SpanTrace
+from pytest_ratchet.trace import Trace
 from tests.project import Project
 
 TOOLS = """
@@ -125,7 +125,7 @@ def test_mistakes_are_named(project):
 
 
 def test_spans_without_content_are_refused(project, monkeypatch):
-    trace = SpanTrace([Step("refund")], gaps=("arguments and results",))
+    trace = Trace([Step("refund")], gaps=("arguments and results",))
     monkeypatch.setattr("pytest_ratchet.cli.pin.traces_in", lambda *_: [trace])
     project.ratchet("pin", "spans.json").expect(2, "leaves out arguments and results")
 

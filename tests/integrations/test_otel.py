@@ -181,11 +181,16 @@ def test_without_content_nothing_is_quoted_and_diff_says_so(backend, capsys):
     assert "not compared: arguments and results" in capsys.readouterr().out
 
 
-def test_spans_that_were_lost_or_cut_short_are_gaps(backend, tmp_path):
+def test_spans_that_were_lost_or_cut_short_are_gaps(backend, tmp_path, ratchet):
     agent(backend.harness(content=True))
     for lost, gap in (("execute_tool busy", "some steps"), ("invoke_agent", "the end of the run")):
         (back,) = read_traces(backend.file(keep=lambda span: span.name != lost))  # noqa: B023
         assert back.gaps == (gap,)
+        with pytest.raises(RatchetError, match=f"leaves out {gap}"):
+            compare(back, back)
+        with pytest.raises(RatchetError, match=f"leaves out {gap}"):
+            ratchet.observe(back)
+        assert compare(back, back, partial=True).status == "held"
     short = Backend(tmp_path, span_limits=SpanLimits(max_attribute_length=64))
     agent(short.harness(content=True))
     assert read_traces(short.file())[0].gaps == ("values past the exporter's length limit",)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_ratchet.trace.model import Category, Step, StepError, Trace, Usage
-from pytest_ratchet.trace.readers.own import NO_CONTENT, OPENING, Opening, SpanTrace
+from pytest_ratchet.trace.readers.own import NO_CONTENT, OPENING, Opening
 from pytest_ratchet.trace.readers.spans import Span, read_span
 from pytest_ratchet.trace.transcript import Call, Reading, Result, Said
 
@@ -59,7 +59,7 @@ class Otlp:
         steps = tuple(step for _, step in sorted(self._steps(models, tools), key=lambda at: at[0]))
         items = (item for span in spans for item in (*span.said, *(span.tool or ())))
         has_content = any(isinstance(item, Call) and item.arguments is not None for item in items)
-        return SpanTrace(
+        return Trace(
             steps,
             input=next(asked, None),
             output=answers[-1] if answers else None,

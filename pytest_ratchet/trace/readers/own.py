@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, TypeAlias
 
@@ -40,14 +40,6 @@ _STEP = {"tool": "gen_ai.tool.name", "call_id": "gen_ai.tool.call.id"} | {
 _RUN = {"run_id": "gen_ai.conversation.id"} | {
     name: f"ratchet.run.{name}" for name in ("task", "passed", "finished", "scopes")
 }
-
-
-@dataclass(frozen=True, slots=True)
-class SpanTrace(Trace):
-    """A trace that was read from spans, which need not hold all of it."""
-
-    gaps: tuple[str, ...] = ()
-    """What they leave out, such as the arguments."""
 
 
 def step_attributes(step: Step, content: bool, redactor: Redactor) -> Attributes:
@@ -112,18 +104,18 @@ class Opening:
         if any(span.get("ratchet.format") != FORMAT for span in self._spans):
             raise NotATrace("its spans are in a later format. Upgrade pytest-agent-ratchet.")
 
-    def trace(self) -> SpanTrace:
+    def trace(self) -> Trace:
         """The trace as it was when the block ended."""
         run = next((span for span in self._spans if "ratchet.run.steps" in span), {})
         steps = self._steps([*self._value(run, "ratchet.run.earlier", []), *self._spans])
         if not run:
             self._gaps.add("the end of the run")
-            return SpanTrace(steps, finished=False, gaps=tuple(sorted(self._gaps)))
+            return Trace(steps, finished=False, gaps=tuple(sorted(self._gaps)))
         if len(steps) != run["ratchet.run.steps"]:
             self._gaps.add("some steps")
         if "ratchet.run.input" not in run:
             self._gaps.add(NO_CONTENT)
-        trace = SpanTrace(
+        trace = Trace(
             steps,
             input=self._value(run, "ratchet.run.input"),
             output=self._value(run, "ratchet.run.output"),
