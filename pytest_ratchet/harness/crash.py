@@ -33,9 +33,9 @@ def crash_test(
 ) -> list[str]:
     """Fail if a crash at any commit point makes a write repeat or the outcome differ.
 
-    ``agent()`` opens its runs under fixed ids. Given a *harness*, ``agent(run)`` gets a run that is
-    opened with *options*. *reset* is called before each trial, to put the tools' world back.
-    Every store is a throwaway. Returns the names of the points.
+    ``agent()`` and ``agent(harness)`` open their runs under fixed ids. ``agent(run)`` gets a run of
+    *harness* that is opened with *options*. Each trial starts with empty stores and a call of
+    *reset*, which puts the tools' world back. Returns the names of the points.
     """
     __tracebackhide__ = True
     trials = _Trials(_as_process(agent, harness, options), reset)
@@ -121,7 +121,7 @@ class _Trials:
     @contextmanager
     def _capturing(self, stage: Stage, captured: bool) -> Iterator[None]:
         faults = {tool: list(faults) for tool, faults in self._faults.items()}
-        own = capture.Capture(stores=stage.stores, faults=faults)
+        own = capture.Capture(stores=stage.stores, faults=faults, on_direct_write=stage.see_direct)
         outer, capture.current = capture.current, own
         try:
             with own.cleanup:
@@ -137,21 +137,20 @@ class _Trials:
 def _as_process(
     agent: Callable[..., Any], harness: Harness | None, options: dict[str, Any]
 ) -> Callable[[], object]:
-    try:
-        inspect.signature(agent).bind(*([] if harness is None else [None]))
-        if options and harness is None:
-            raise TypeError
-    except TypeError:
+    parameters = inspect.signature(agent).parameters.values() if callable(agent) else ()
+    needs = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    if callable(agent) and not needs and not options:
+        return lambda: _awaited(agent())
+    if needs == ["harness"] and harness is not None and not options:
+        return lambda: _awaited(agent(harness))
+    if len(needs) != 1 or needs == ["harness"] or not isinstance(harness, Harness):
         raise RatchetError(
             "use crash_test(agent) for an agent() that opens its own runs, and "
             "crash_test(agent, harness, input=…) for an agent(run)"
-        ) from None
-    options = {"run_id": "crash-test", **options}
+        )
 
     def process() -> object:
-        if harness is None:
-            return _awaited(agent())
-        with harness.run(**options) as run:
+        with harness.run(**{"run_id": "crash-test", **options}) as run:
             return _awaited(agent(run))
 
     return process
@@ -173,12 +172,14 @@ def _repeated(clean: _Trial, trial: _Trial) -> str | None:
     counts, expected = trial.counts, clean.counts
     for name, args in reversed(trial.stage.writes):
         if counts[name] > expected[name] and (expected[name] or alike[name, encode(args)] > 1):
-            fresh = len(trial.stage.runs()) > len(clean.stage.runs())
+            hint = ""
+            if name in trial.stage.called_directly:
+                hint = "\nIt calls that tool directly. Use run.call, which the journal records."
+            elif len(trial.stage.runs()) > len(clean.stage.runs()):
+                hint = "\nIt opened a new run. Give harness.run an id that a restart keeps."
             return (
                 f"repeated a write: {printable(name)} {show(Redactor().value(args), 200)} "
-                f"({counts[name]} in all, against {expected[name]} with no crash)."
-                + "\nIt opened a new run. Give harness.run an id that a restart keeps."
-                * fresh
+                f"({counts[name]} in all, against {expected[name]} with no crash).{hint}"
             )
     return None
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from pytest_ratchet.harness.context import current_call
 from pytest_ratchet.store import Journal, Recorded, Store, leases, read_run
 from pytest_ratchet.store.chain import MEMORY, RUN, Record
 from pytest_ratchet.store.in_memory import InMemory
@@ -26,6 +27,7 @@ class Stage:
         self.points: list[str] = []
         self.writes: list[tuple[str, Json]] = []
         """Each write whose body ran, whether or not the journal heard of it, and each entry."""
+        self.called_directly: set[str] = set()
         self.dead = False
         self._die_at: int | None = None
         self._flying: set[tuple[str, int]] = set()
@@ -75,6 +77,12 @@ class Stage:
             self.points.append(point)
         if self.dead:
             raise Crash(point)
+
+    def see_direct(self, tool: str) -> None:
+        """Take note of a write that no journal hears of. In another tool's body, it is that one's."""
+        if current_call() is None and not self.dead:
+            self.called_directly.add(tool)
+            self.writes.append((tool, {}))
 
     def see(self, record: Record, data: dict[str, Any]) -> None:
         """Take note of a record that is about to be committed."""

@@ -26,6 +26,8 @@ class Capture:
     """For each tool, the exceptions or categories that its next attempts fail with."""
     stores: dict[str, Any] = field(default_factory=dict)
     """The throwaway that stands for each store address."""
+    on_direct_write: Callable[[str], None] | None = None
+    """Told the name of each write tool that is called as a plain function."""
     cleanup: ExitStack = field(default_factory=ExitStack)
     """Closed when the test is over."""
 

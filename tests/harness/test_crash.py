@@ -157,3 +157,31 @@ def test_misuse_is_explained(harness):
 
     with pytest.raises(RatchetError, match="reset="):
         crash_test(once, harness)
+
+
+def test_a_write_tool_that_is_called_directly_repeats(harness):
+    @tool
+    def notify() -> str:
+        return mail("from inside a step")
+
+    harness.add(notify)
+    crash_test(lambda run: (price("A1"), run.call("notify", {}).ok), harness)
+    with pytest.raises(CrashTestFailed, match=r"(?s)repeated a write: mail.*run\.call"):
+        crash_test(lambda run: mail("hi"), harness)
+
+
+def test_the_harness_fixture_serves_an_agent_that_takes_a_run_or_a_harness(ratchet, harness):
+    def own_run(harness):
+        with harness.run("ticket-7") as run:
+            support(run)
+
+    points = ratchet.crash_test(support)
+    assert "after the intent record of refund" in points
+    assert ratchet.crash_test(own_run) == ratchet.crash_test(lambda: own_run(harness)) == points
+
+
+def test_reset_can_give_each_trial_its_memory(harness):
+    def seed():
+        harness.memory.write("tier", "gold", after="genesis")
+
+    assert crash_test(lambda run: harness.memory.read("tier").content, harness, reset=seed)

@@ -23,7 +23,7 @@ from pytest_ratchet.harness.policies import Policies, checked_policies
 from pytest_ratchet.harness.tools.contract import describe
 from pytest_ratchet.harness.tools.export import Format, export
 from pytest_ratchet.harness.tools.options import DryRun, Options, check_options
-from pytest_ratchet.trace import Category, Effect
+from pytest_ratchet.trace import Category, Effect, capture
 from pytest_ratchet.trace.canonical import Json
 
 P = ParamSpec("P")
@@ -128,6 +128,9 @@ class Tool(Generic[P, R]):
             raise RatchetError(f"{self.name} is a write, whose real body is never run as a check")
         if self.scopes:
             tickets.check_direct_call(self)
+        told = capture.current and capture.current.on_direct_write
+        if told and self.effect == "write" and not self.idempotent:
+            told(self.name)
         return self.func(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type) -> "Tool[..., R]":
