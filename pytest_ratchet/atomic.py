@@ -8,7 +8,7 @@ from pytest_ratchet.errors import RatchetError
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Replace the file at *path*, making its folder if need be. A failure leaves the old file."""
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = path.parent / f".{os.urandom(6).hex()}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -5,6 +5,7 @@ Each subcommand is the module of its name, imported only when it is asked for. T
 """
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -41,19 +42,24 @@ exit codes:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit code."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe or console may not have every character
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parser(words[0] if words else None).parse_args(words)
+        args = _parser(words[0]).parse_args(words)
         code: int = args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; the flush at exit must not fail as well
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     except (RatchetError, OSError) as error:
-        print(f"ratchet: {error}", file=sys.stderr)
+        _complain(error)
         return 2
     except KeyboardInterrupt:
         return 130
+    except Exception:  # a fault of ours, and Python's own exit code would read as a failed check
+        sys.excepthook(*sys.exc_info())
+        return 2
     return code
 
 
@@ -64,10 +70,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
         epilog=f"`ratchet COMMAND --help` gives an example.\n\n{EXIT_CODES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    if chosen == "--version":
-        from importlib.metadata import version
-
-        parser.add_argument("--version", action="version", version=version("pytest-agent-ratchet"))
+    version = _version() if chosen == "--version" else ""  # which is slow to look up
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(
@@ -79,3 +83,18 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             command.set_defaults(run=module.run)
             module.add_arguments(command)
     return parser
+
+
+def _complain(error: Exception) -> None:
+    """A message can quote an argument or a file, and so hold a secret or an escape sequence."""
+    from pytest_ratchet.trace.secrets import Redactor
+    from pytest_ratchet.trace.text import printable
+
+    lines = Redactor().text(f"ratchet: {error}").split("\n")
+    print(*map(printable, lines), sep="\n", file=sys.stderr)
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("pytest-agent-ratchet")

@@ -2,6 +2,7 @@
 
 import argparse
 import datetime as dt
+import sys
 from itertools import islice
 
 from pytest_ratchet.errors import RatchetError
@@ -57,4 +58,4 @@ def count(text: str) -> int:
     """An option's value that is a whole number from 0."""
     if (number := int(text)) < 0:
         raise ValueError
-    return number
+    return min(number, sys.maxsize)

@@ -5,8 +5,6 @@ import json
 from functools import partial
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from pytest_ratchet.cli._output import add_json_option, print_json, print_table, progress
 from pytest_ratchet.cli._store import add_store_option, existing_store
 from pytest_ratchet.errors import RatchetError
@@ -60,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read_heads(path: Path) -> list[Head]:
+    from pydantic import TypeAdapter  # a third of the command's start-up time
+
     try:
         saved = json.loads(path.read_bytes())
         if saved["format"] != _FORMAT:
