@@ -38,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     evidence = {name: shards.Shard.read(each.evidence, name) for name, each in reports.items()}
     repository = Repository.around(real("."))
     project, attendance = shards.merged(evidence, repository)
-    outcome = Gate(project, Wording(project, real("."), args.base)).verdict(attendance)
+    wording = Wording(project, real("."), args.base, sharded=True)
+    outcome = Gate(project, wording).verdict(attendance)
     again = "Run that shard again on this commit."
     objections = shards.objections(evidence, repository)
     report = Report(

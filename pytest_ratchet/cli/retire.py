@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     for placed, path, _ in retire(list(chosen.values()), reason):
         name = placed.name.seen_from(real("."))
         print(printable(f"Retired {name}, with the waiver {os.path.relpath(path)}"))
-    print("Delete or unmark what is left of these tests, and commit the waivers.")
+    print("Delete or unmark what is left of these tests, but not the waivers. Commit those.")
     return 0
 
 
@@ -34,5 +34,8 @@ def _baselines(text: str) -> list[Placed]:
     selection = Selection.of(text)
     found = selection.on_disk() or selection.deleted()
     if not found:
-        raise RatchetError(f"{printable(text)} has no baseline to give up")
+        raise RatchetError(
+            f"{printable(text)} has no baseline to give up. "
+            "Give its path from the working directory, as in tests/test_refund.py::test_small."
+        )
     return found

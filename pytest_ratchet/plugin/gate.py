@@ -147,13 +147,11 @@ class Gate:
             return orphans
         from pytest_ratchet.baseline.gate.retire import retire
 
-        # A test that is gone may have been renamed, and then takes its shared baselines along.
-        waiting = {each.placed.folder for each in orphans if each.fate != "unused"}
-        unused = [each.placed for each in orphans if each.placed.folder not in waiting]
+        unused = [each.placed for each in orphans if each.fate == "unused"]
         for placed, path, waiver in retire(unused, option.ratchet_accept):
             told = waiver.reason, tuple(waiver.changes), waiver.date, say.path(path.as_posix())
             report.waived.append(Waived(say.name(placed.name), *told))
-        return [each for each in orphans if each.placed.folder in waiting]
+        return [each for each in orphans if each.fate != "unused"]
 
     def _is_full(self) -> bool:
         census = self._census

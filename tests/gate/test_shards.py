@@ -34,7 +34,7 @@ def test_shards_give_one_verdict_in_any_checkout(sharded, tmp_path):
 
 
 def test_a_missing_shard_fails(sharded):
-    verdict(sharded, "../other.json").expect(1, f"{TEST}: was not collected")
+    verdict(sharded, "../other.json").expect(1, f"{TEST}: was not collected", "missing?")
     verdict(sharded, "../other.json", "../other.json").expect(1, TEST)
     verdict(sharded, "../other.json", "../lost.json").expect(2, "lost.json")
 

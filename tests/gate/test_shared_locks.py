@@ -48,8 +48,18 @@ def test_a_contract_deleted_and_made_again(repo):
     repo.edit("tools.py", "timeout=30", "timeout=10")
     repo.remove("shop/__ratchet__")
     repo.update()
-    repo.gate().expect(1, "tool:pay")
+    repo.gate().expect(1, "tool:pay", "timeout 30 -> 10", "1 finding,")
     repo.mend()
+    assert len(repo.waivers()) == 1
+
+
+def test_a_tightened_contract_made_again_under_another_id_has_lost_nothing(repo):
+    repo.edit("tools.py", "timeout=30", "timeout=60")
+    repo.update()
+    repo.land()
+    repo.remove("shop/__ratchet__")
+    repo.update()
+    repo.gate().expect(0)
 
 
 def test_a_tool_that_no_test_has_any_more(repo):

@@ -75,13 +75,12 @@ class Attendance:
             if fate != "failed"
         ]
         # A test that did not pass has not shown which shared things it has.
-        unsure = {each.folder for each, fate in tests if fate not in ORPHANED}
-        awaited = {name for each, _ in tests for name in each.uses}
+        unsure = {each.folder for each, _ in tests}
         unused = [
             each
             for each in loaded
             if each.baseline.shared and each.baseline.locks and each.name.path not in self.fates
-            if each.folder not in unsure and each.name not in awaited
+            if each.folder not in unsure
         ]
         moved = leftovers.of_moved_tests(unused, tree, self.fates)
         retired = leftovers.of_retired_tests(unused, tree, self.fates)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate.audit import Filed, covering
-from pytest_ratchet.baseline.gate.lineage import Lineage
+from pytest_ratchet.baseline.gate.lineage import Lineage, with_new_ids
 from pytest_ratchet.baseline.gate.names import Name, Placed, split, trail
 from pytest_ratchet.baseline.gate.tree import Tree
 from pytest_ratchet.baseline.losses import losses
@@ -43,6 +43,8 @@ def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Compariso
     """Judge each baseline that differs, with the waivers that the branch has *added*."""
     news, damaged = branch.load(_differing(branch, base))
     olds, _ = base.load([path for path in _differing(base, branch) if path not in damaged])
+    retired = {Name(split(path)[0], waiver.test) for path, waiver in added if waiver.retired}
+    olds = with_new_ids(olds, news, retired)
     lineage = Lineage(olds, news)
     tests = [old for old in olds if not old.baseline.shared]
     filed = _by_origin(added, lineage)

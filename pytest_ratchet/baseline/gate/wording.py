@@ -63,6 +63,7 @@ class Wording:
     root: str
     cwd: str
     ref: str = ""
+    sharded: bool = False
 
     def lost(self, loss: Loss, renamed: Mapping[Name, Name]) -> Iterator[Problem]:
         """What a baseline lost without a waiver."""
@@ -85,6 +86,8 @@ class Wording:
         if absence.fate in ORPHANED:
             retire = shlex.join(["ratchet", "retire", self._typed(placed.name), "--reason", "why"])
             remedy = self._move(placed, renamed) or f"To give it up: {retire}"
+        elif self.sharded and absence.fate in ("deselected", "uncollected"):
+            remedy = "No shard ran it. Is a shard's report missing?"
         locks = ", ".join(placed.baseline.locks) if placed.baseline.shared else "passes"
         return self._problem(placed, message, locks, remedy)
 
