@@ -1,6 +1,5 @@
 """The checks on one live run. The run calls these under its lock."""
 
-import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,7 +21,7 @@ from pytest_ratchet.constraints.past import (
 )
 from pytest_ratchet.constraints.replay import walk
 from pytest_ratchet.constraints.rulings import Rulings
-from pytest_ratchet.trace import Effect, Step, Trace, Usage
+from pytest_ratchet.trace import Step, Trace, Usage
 
 HIT_EVENT = "RATCHET_CONSTRAINT_HIT"
 
@@ -79,28 +78,17 @@ class Checker(Rulings):
         """Whether :meth:`before` can answer for *tool* without reading the store."""
         return (tool, self._context.task) in self._book.cache
 
-    def before(
-        self,
-        tool: str,
-        args: dict[str, Any],
-        *,
-        effect: Effect = "write",
-        idempotent: bool = False,
-        version: str | None = None,
-        stage: str | None = None,
-    ) -> Call:
+    def before(self, call: Call, idempotent: bool) -> None:
         """Check a call. Unless its ``block`` is set, it counts as running until :meth:`after`."""
-        call = Call(tool, args, effect, version, stage, time.time())
         past = self.past
         # The usual call is under no rule but the one against loops, and repeats nothing.
         usual = (
-            (tool, self._context.task) in self._book.free
+            (call.tool, self._context.task) in self._book.free
             and not (self.imposed or self._exclusive)
-            and not (past.log and getattr(past.log[-1], "args", None) == args)
+            and not (past.log and type(last := past.log[-1]) is Step and last.args == call.args)
         )
         if usual or not (fired := self.fired(call)) or not self._blocks(call, fired, idempotent):
             past.running.append(call)
-        return call
 
     def after(self, step: Step, call: Call | None = None) -> None:
         """Take in a new step. *call* is None if the step failed before it was checked."""
@@ -137,6 +125,7 @@ class Checker(Rulings):
 
         *hurried* says whether this thread runs an event loop, and so may not wait at all.
         """
+        self._emit = _unheard  # the run's own method would leave both to the cycle collector
         if self._learner and (self._eventful or self._hits):
 
             def lesson() -> Lesson:
@@ -185,6 +174,10 @@ class Checker(Rulings):
         data = {"tool": call.tool, "id": first.id, "kind": first.kind, "rule": str(first)}
         quota = {"exploration": self._explorer.quota} if self._explorer and first.learned else {}
         self._emit(HIT_EVENT, **data, learned=first.learned, outcome=outcome, **quota)
+
+
+def _unheard(name: str, /, **data: object) -> None:
+    pass
 
 
 def _message(constraint: Constraint, advice: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from pytest_ratchet.harness.context import inside
+from pytest_ratchet.harness.context import held_ticket, inside
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.harness.failures import Failure
 from pytest_ratchet.harness.groups import AnyTool
@@ -15,7 +15,6 @@ from pytest_ratchet.harness.identity import Identity
 from pytest_ratchet.harness.ledger import Write
 from pytest_ratchet.harness.overlap import Overlap
 from pytest_ratchet.harness.policies import Policy
-from pytest_ratchet.harness.tickets import held
 from pytest_ratchet.trace import Category, Step, StepError
 from pytest_ratchet.trace.canonical import Json, canonical, fingerprint
 
@@ -30,15 +29,10 @@ _KEYS = uuid.UUID("5c1f0a52-7c0e-4b43-9d0b-6f4e6a1c9e37")
 class Call:
     """A step in the making. Tools and sinks may read it, and only the executor changes it.
 
-    What most calls never set is a class attribute.
+    What most calls neither set nor read is a class attribute, which is slower to read.
     """
 
-    tool: AnyTool | None = None
     args: dict[str, Any] = {}  # noqa: RUF012 (replaced, never changed)
-    parent: "Call | None" = None
-    """The call whose tool made this one."""
-    primary: "Call | None" = None
-    """The call whose fallback this is."""
     refusal: Exception | None = None
     """Why a framework would not make the call."""
     thread: int | None = None
@@ -47,12 +41,9 @@ class Call:
     data: Any = None
     """The arguments as they went into validation."""
     kwargs: dict[str, Any]
-    asked: Json = None
-    """The arguments as the model sent them, if hooks changed them or a fallback reads them."""
     unread: str | None = None
     """The model's text, if it could not be read as arguments."""
     repairs: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
     known = False
     """The journal holds this call's answer."""
     redone = False
@@ -92,6 +83,14 @@ class Call:
         self.call_id = call_id if call_id is None or type(call_id) is str else str(call_id)
         self.body = body
         """What runs in place of the tool's function."""
+        self.tool: AnyTool | None = None
+        self.parent: Call | None = None
+        """The call whose tool made this one."""
+        self.primary: Call | None = None
+        """The call whose fallback this is."""
+        self.asked: Json = None
+        """The arguments as the model sent them, if hooks changed them or a fallback reads them."""
+        self.secrets: tuple[str, ...] = ()
         self.attempts = 0
         self.write: Write | None = None
         self.failure: Failure | None = None
@@ -107,7 +106,7 @@ class Call:
         self.started = time.time()
 
     def _nest(self, caller: "Call", turn: int | None) -> int | None:
-        self.ticket = held.get() or self.ticket
+        self.ticket = held_ticket() or self.ticket
         if caller not in caller.overlap.running:  # a task that has outlived the tool
             return turn
         self.parent, self.overlap = caller, caller.inner_overlap()

@@ -1,5 +1,8 @@
 """The life of one call, top to bottom. It yields what it waits for, and a driver waits."""
 
+import time
+
+from pytest_ratchet import constraints
 from pytest_ratchet.harness import outcomes, reading, recording, writes
 from pytest_ratchet.harness.arguments.annotations import is_async
 from pytest_ratchet.harness.call import Call
@@ -147,14 +150,10 @@ def _check(call: Call, tool: AnyTool) -> None:
                 raise ToolError(rule, category=Category.BLOCKED)
         if call.checked:
             run.checker.abandon(call.checked)
-        call.checked = checked = run.checker.before(
-            tool.name,
-            call.args,
-            effect=tool.effect,
-            idempotent=tool.idempotent,
-            version=tool.version,
-            stage=run.stage,
+        call.checked = checked = constraints.Call(
+            tool.name, call.args, tool.effect, tool.version, run.stage, time.time()
         )
+        run.checker.before(checked, tool.idempotent)
     if block := checked.block:
         if block.unavailable:
             raise Unavailable(block.message)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.threads import Job, await_from_sync, in_thread
-from pytest_ratchet.harness.tickets import held
 
 if TYPE_CHECKING:
     from pytest_ratchet.harness.call import Call
@@ -17,14 +16,13 @@ _NEVER_AWAITED = frozenset([dict, list, str, int, float, bool, type(None)])
 def invoke_here(call: "Call", func: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
     """Run a sync function in this thread. If it hands back an awaitable after all, await that."""
     __tracebackhide__ = True
-    place, ticket = inside.set((call.run, call)), held.set(call.ticket)
+    place = inside.set((call.run, call, call.ticket))
     try:
         value = func(**kwargs)
         if type(value) in _NEVER_AWAITED or not hasattr(type(value), "__await__"):
             return value
         return await_from_sync(lambda: value)
     finally:
-        held.reset(ticket)
         inside.reset(place)
 
 
@@ -66,7 +64,7 @@ class Invoke:
     async def wait(self) -> Any:
         __tracebackhide__ = True
         call = self._call
-        place, ticket = inside.set((call.run, call)), held.set(call.ticket)
+        place = inside.set((call.run, call, call.ticket))
         try:
             if self._is_async and self._timeout is None:
                 return await self._func(**self._kwargs)
@@ -76,7 +74,6 @@ class Invoke:
                 return await (self._func(**self._kwargs) if self._is_async else self._in_thread())
             raise self._late()
         finally:
-            held.reset(ticket)
             inside.reset(place)
 
     async def _in_thread(self) -> Any:

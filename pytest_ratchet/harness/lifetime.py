@@ -194,7 +194,7 @@ class Lifetime(Progress):
     def _become_current(self) -> Self:
         run = cast("Run", self)
         self._outer = inside.get()
-        inside.set((run, None))
+        inside.set((run, None, self._outer[2]))
         if self.sinks.any:
             self.sinks.tell("ratchet_run_opened", run=run)
         return self

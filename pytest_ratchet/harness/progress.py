@@ -166,11 +166,15 @@ class Progress:
     def add_step(self, step: Step, number: int) -> None:
         """Put a step on the trace. Those of one turn go in the order that they were asked for."""
         steps, places = self.steps, self._places
-        index = len(steps)
-        while index and steps[index - 1].turn == step.turn and places[index - 1] > number:
-            index -= 1
-        steps.insert(index, step)
-        places.insert(index, number)
+        if places and places[-1] > number:
+            index = len(steps)
+            while index and steps[index - 1].turn == step.turn and places[index - 1] > number:
+                index -= 1
+            steps.insert(index, step)
+            places.insert(index, number)
+        else:
+            steps.append(step)
+            places.append(number)
         if step.error is None:
             self.succeeded.add(step.tool)
         if self._unseen is not None:
@@ -227,7 +231,7 @@ class Progress:
 
     def _record_change(self, change: dict[str, Json], version: int) -> None:
         self.check_entered()
-        run, call = inside.get()
+        run, call, _ = inside.get()
         if call is not None and run is self:
             change = {**change, "call": call.number}
             if change["do"] in ("set", "delete"):

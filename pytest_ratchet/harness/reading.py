@@ -25,8 +25,9 @@ _LONGEST_TEXT = 10_000
 
 def read(call: Call) -> AnyTool:
     """Find the tool, then parse and validate the arguments. Raises ``ToolError``."""
-    tool = _find(call)
-    _validate(call, tool, *tool.parse(call.raw))
+    tool, raw = _find(call), call.raw
+    data, repairs = (raw, ()) if type(raw) is dict else tool.parse(raw)
+    _validate(call, tool, data, repairs)
     return tool
 
 

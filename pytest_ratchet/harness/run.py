@@ -75,7 +75,7 @@ class Run(Lifetime):
         """Declare that the next calls with these ids are one parallel turn, however they run."""
         self.check_open()
         ids = [call_id or "" for call_id in call_ids]
-        run, caller = inside.get()
+        run, caller, _ = inside.get()
         with self.lock:
             if run is self and caller and caller in caller.overlap.running:
                 caller.inner_overlap().declare(ids)
@@ -122,7 +122,7 @@ class Run(Lifetime):
     def _call_in_test(self, name: str, raw: Any, call_id: Any) -> Call:
         """A call whose turn does not depend on how threads happen to be scheduled."""
         pools.end_batch()
-        run, caller = inside.get()
+        run, caller, _ = inside.get()
         with self.lock:
             self.check_entered()
             is_placed = self.overlap.expects(call_id) or (caller is not None and run is self)

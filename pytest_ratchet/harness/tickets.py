@@ -3,12 +3,11 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Literal, TypeAlias
 from weakref import WeakKeyDictionary
 
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness.context import current_run
+from pytest_ratchet.harness.context import current_run, held_ticket, inside
 from pytest_ratchet.harness.errors import ToolError
 from pytest_ratchet.store import StoreAt, audit
 from pytest_ratchet.trace import Category
@@ -20,10 +19,9 @@ Action: TypeAlias = Literal["grant", "narrow", "use", "refuse"]
 Record: TypeAlias = Callable[[Action, tuple[str, ...], str | None], object]
 """Writes to the audit log: what happened, to which scopes, and for which tool."""
 
-held: ContextVar["Ticket | None"] = ContextVar("ticket", default=None)
-"""The ticket of the tool whose body is running. Tasks inherit it; a bare thread has none."""
 audited_in: WeakKeyDictionary["AnyTool", StoreAt] = WeakKeyDictionary()
 """For a refusal outside any run, the store of the harness that last admitted each scoped tool."""
+_NONE: frozenset[str] = frozenset()
 
 
 class TicketError(ToolError):
@@ -52,7 +50,7 @@ class Ticket:
 
         A run that a tool opens gets no more than that tool's own ticket.
         """
-        wanted, parent = checked_scopes(scopes), held.get()
+        wanted, parent = checked_scopes(scopes), held_ticket()
         ticket = cls(wanted, record, parent)
         if parent is not None:
             ticket._refuse_widening(wanted - parent.scopes, "the tool that opens it")
@@ -78,7 +76,7 @@ class Ticket:
     def use(self, tool: str, scopes: Collection[str]) -> None:
         """Record that *tool* uses *scopes*, or refuse it."""
         allowed = self.scopes
-        if (caller := held.get()) is not None:
+        if (caller := held_ticket()) is not None:
             allowed &= caller.scopes
         if missing := sorted(set(scopes) - allowed):
             self._record("refuse", tuple(missing), tool)
@@ -87,7 +85,7 @@ class Ticket:
 
     def close(self) -> None:
         """End the ticket, also for tasks and threads that outlive its run."""
-        self._scopes = frozenset()
+        self._scopes = _NONE
         self._record = _refuse_unrecorded
 
     def _refuse_widening(self, extra: Collection[str], holder: str) -> None:
@@ -104,16 +102,23 @@ def narrowed(*scopes: str) -> Iterator[None]:
     """Inside a tool, pass on only *scopes* to the tools and runs that this block calls."""
     ticket, wanted = _required("narrowed()"), checked_scopes(scopes)
     ticket._refuse_widening(wanted - ticket.scopes, "this tool")
-    token = held.set(Ticket(wanted, lambda *entry: ticket._record(*entry), ticket))
+    with holding(Ticket(wanted, lambda *entry: ticket._record(*entry), ticket)):
+        yield
+
+
+@contextmanager
+def holding(ticket: Ticket) -> Iterator[None]:
+    """Run a block as if it were the body of a tool that has *ticket*."""
+    token = inside.set((*inside.get()[:2], ticket))
     try:
         yield
     finally:
-        held.reset(token)
+        inside.reset(token)
 
 
 def check_direct_call(tool: "AnyTool") -> None:
     """Refuse a plain call of a scoped tool, unless it comes from a tool whose ticket allows it."""
-    ticket, run = held.get(), current_run()
+    ticket, run = held_ticket(), current_run()
     if ticket is None and run is not None and run.is_open:
         run.ticket._record("refuse", tool.scopes, tool.name)
     elif ticket is None and (store := audited_in.get(tool)):
@@ -123,6 +128,8 @@ def check_direct_call(tool: "AnyTool") -> None:
 
 def checked_scopes(scopes: Iterable[str]) -> frozenset[str]:
     """Scopes as a set. A lone string is one scope, and not its letters."""
+    if scopes == ():
+        return _NONE
     names = [scopes] if isinstance(scopes, str) else list(scopes)
     if not all(isinstance(name, str) and name for name in names):
         raise RatchetError(f"Scopes are names such as 'orders:write', not {scopes!r}.")
@@ -130,7 +137,7 @@ def checked_scopes(scopes: Iterable[str]) -> frozenset[str]:
 
 
 def _required(what: str) -> Ticket:
-    if (ticket := held.get()) is None:
+    if (ticket := held_ticket()) is None:
         raise TicketError(
             f"{what} was called with no ticket. Call it through a run that has the scopes. "
             "In a tool's own thread, pass the ticket on with contextvars.copy_context().run."

@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from pytest_ratchet.store.appends import enlist
+from pytest_ratchet.store.appends import enlist, last
 from pytest_ratchet.store.chain import CATALOG, Record
 from pytest_ratchet.store.errors import Conflict
 from pytest_ratchet.store.forks import pause_for_fork
 from pytest_ratchet.store.tables import T, Tables
+from pytest_ratchet.store.tail import Tail
 
 
 class InMemory:
@@ -27,12 +28,13 @@ class InMemory:
         self._values: dict[tuple[str, bytes], bytes] = {}
         self._keys: defaultdict[str, list[bytes]] = defaultdict(list)
         self._undo: list[Callable[[], object]] = []
-        self._unlisted: list[tuple[Record, Mapping[str, Any]]] = []
-        self._lock = threading.RLock()
+        self._tails: dict[str, Tail] = {}
+        self._unlisted: list[tuple[Tail, int, Mapping[str, Any]]] = []
+        self.mutex = threading.RLock()
         pause_for_fork(self)
 
     def pause(self, stack: ExitStack) -> None:
-        stack.enter_context(self._lock)
+        stack.enter_context(self.mutex)
 
     def exists(self) -> bool:
         return True
@@ -41,11 +43,11 @@ class InMemory:
         pass
 
     def read(self, work: Callable[[Tables], T]) -> T:
-        with self._lock:
+        with self.mutex:
             return work(self)
 
     def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
-        with self._lock:
+        with self.mutex:
             undo = self._undo = []
             try:
                 return work(self)
@@ -59,34 +61,34 @@ class InMemory:
     def close(self) -> None:
         pass
 
-    def append(self, record: Record, previous: str, listing: Mapping[str, Any] | None) -> bool:
-        """Commit one record without the cost of :meth:`write`. False if its chain has moved on.
+    def lend(self, head: Record) -> Tail | None:
+        """A tail for a chain that still ends in *head*. Any other use of the chain closes it."""
+        with self.mutex:
+            is_known = head.chain in self._chains or head.chain in self._tails
+            if last(self, head.chain) != head if is_known else head.seq:
+                return None
+            tail = self._tails[head.chain] = Tail(head, self.mutex)
+            return tail
 
-        Its *listing* goes into the catalog when that is next read. A record with none comes from
-        the run's holder, with whom nobody races, and so it needs no lock.
-        """
-        if listing:
-            with self._lock:
-                if record[1] == 1 and record[0] not in self._chains:
-                    self._chains[record[0]] = [record]
-                elif not self.append(record, previous, None):
-                    return False
-                self._unlisted.append((record, listing))
-                return True
-        records = self._chains.get(record[0])
-        if not records or records[-1][3] != previous:
-            return False
-        records.append(record)
-        return True
+    def enlist_later(self, tail: Tail, seq: int, listing: Mapping[str, Any]) -> None:
+        """Put a record in the catalog when that is next read."""
+        self._unlisted.append((tail, seq, listing))
+
+    def _take_back(self, *chains: str) -> None:
+        for chain in chains:
+            if tail := self._tails.get(chain):
+                self._chains.setdefault(chain, []).extend(tail.close())
+                del self._tails[chain]
 
     def _catch_up(self) -> None:
         unlisted, self._unlisted = self._unlisted, []
         undo, self._undo = self._undo, []  # these are committed, whatever the work at hand does
-        for record, listing in unlisted:
-            enlist(self, record, listing)
+        for tail, seq, listing in unlisted:
+            enlist(self, tail.record(seq), listing)
         self._undo = undo
 
     def insert(self, record: Record, previous: str) -> None:
+        self._take_back(record.chain)
         records = self._chains.setdefault(record.chain, [])
         if records and records[-1].hash != previous:
             raise Conflict(f"{record.chain} has moved on")
@@ -96,6 +98,7 @@ class InMemory:
     def records(self, chain: str, start: int, limit: int, backwards: bool = False) -> list[Record]:
         if chain == CATALOG:
             self._catch_up()
+        self._take_back(chain)
         if not (records := self._chains.get(chain)):
             return []
         index = start - records[0].seq
@@ -105,17 +108,20 @@ class InMemory:
         return records[max(0, index) : max(0, index) + limit]
 
     def find(self, hash: str) -> Record | None:
+        self._take_back(*self._tails)
         chains = reversed(self._chains.values())
         return next((r for records in chains for r in reversed(records) if r.hash == hash), None)
 
     def next_chain(self, after: str) -> str | None:
         self._catch_up()
+        self._take_back(*self._tails)
         if len(self._names) != len(self._chains):
             self._names = sorted(self._chains)
         index = bisect_right(self._names, after)
         return self._names[index] if index < len(self._names) else None
 
     def drop(self, chain: str, before: int) -> None:
+        self._take_back(chain)
         records = self._chains[chain]
         del records[: max(0, before - records[0].seq)]
 

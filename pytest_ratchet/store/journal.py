@@ -111,7 +111,7 @@ class Journal(Writer):
         data = {"kind": "intent", "tool": tool, "args": args, "time": time.time(), "extra": extra}
         if secrets:
             data["secrets"] = secrets
-        seq = self.write(data, True).seq
+        seq, _ = self.write(data, True)
         self._doubts.add(seq)
         return seq
 
@@ -122,8 +122,8 @@ class Journal(Writer):
         also = None
         if step.error and step.error.fingerprint:
             also = partial(faults.count, run_id=self.run_id, error=step.error, time=time.time())
-        record = self.write(step_data(step, intent, in_doubt, extra), False, also)
-        _set_hash(step, record.hash)
+        _, hash = self.write(step_data(step, intent, in_doubt, extra), False, also)
+        _set_hash(step, hash)
         self._summary["steps"] += 1
         if intent and not in_doubt:
             self._doubts.discard(intent)

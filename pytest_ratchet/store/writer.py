@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from pytest_ratchet.store.appends import Append, after, enlist, insert, last
-from pytest_ratchet.store.chain import RUN, Record, dumps, following
+from pytest_ratchet.store.chain import RUN, Record, dumps
 from pytest_ratchet.store.core import Store
 from pytest_ratchet.store.errors import Conflict, RunBusy, StoreError
 from pytest_ratchet.store.in_memory import InMemory
 from pytest_ratchet.store.large import THRESHOLD
 from pytest_ratchet.store.tables import Tables
+from pytest_ratchet.store.tail import Tail
 from pytest_ratchet.trace.text import show
 
 Also: TypeAlias = Callable[[Tables], None]
@@ -42,12 +43,22 @@ class Writer:
     """
 
     def __init__(self, store: Store, head: Record) -> None:
-        self.store, self.head = store, head
+        self.store, self._head = store, head
         self._backend = backend = store.backend
-        self._append = backend.append if type(backend) is InMemory else None
-        self._lock = threading.Lock()
+        self._memory = backend if type(backend) is InMemory else None
+        self._tail: Tail | None = None
+        self._lock = self._memory.mutex if self._memory else threading.Lock()
         self._unsynced: list[_Sent] = []
         self._unsure: list[_Sent] = []
+
+    @property
+    def head(self) -> Record:
+        """The last record that this writer knows of."""
+        return self._tail.last() if self._tail else self._head
+
+    @head.setter
+    def head(self, record: Record) -> None:
+        self._head, self._tail = record, None
 
     def write(
         self,
@@ -55,20 +66,27 @@ class Writer:
         sync: bool = False,
         also: Also | None = None,
         listing: Mapping[str, Any] | None = None,
-    ) -> Record:
-        """Commit a record, with the work in *also* and with a *listing* in the catalog."""
+    ) -> tuple[int, str | tuple[Tail, int]]:
+        """Commit a record, with the work in *also* and with a *listing* in the catalog.
+
+        Returns its ``seq``, and its hash or where to ask for it.
+        """
         with self._lock:
-            # In memory, the general way would be a third of a whole call's time.
-            if self._append and not also and len(body := dumps(data)) <= THRESHOLD:
-                record = following(self.head, body)
-                if self._append(record, self.head[3], listing):
-                    self.head = record
-                    return record
+            # In memory, the general way would be half of a whole call's time.
+            if self._memory and not also and len(body := dumps(data)) <= THRESHOLD:
+                tail = self._tail
+                if (tail and tail.is_open) or (tail := self._borrow(self._memory)):
+                    tail.bodies.append(body)
+                    seq = tail.start + len(tail.bodies)
+                    if listing:
+                        self._memory.enlist_later(tail, seq, listing)
+                    return seq, (tail, seq)
             try:
-                return self._commit(_Sent(after(self.head, data), also, listing), sync)
+                record = self._commit(_Sent(after(self.head, data), also, listing), sync)
             except Conflict:
                 self._catch_up()
-                return self._commit(_Sent(after(self.head, data), also, listing), sync)
+                record = self._commit(_Sent(after(self.head, data), also, listing), sync)
+            return record.seq, record.hash
 
     def is_at_head(self) -> bool:
         """Whether ``head`` is the last record, once a dead worker's last commit has arrived."""
@@ -84,6 +102,11 @@ class Writer:
         except Conflict:
             pass
         return False
+
+    def _borrow(self, memory: InMemory) -> Tail | None:
+        self._head = head = self.head
+        self._tail = memory.lend(head)
+        return self._tail
 
     def _commit(self, sent: _Sent, sync: bool) -> Record:
         try:

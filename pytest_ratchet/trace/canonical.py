@@ -31,7 +31,7 @@ TAGS = frozenset(
         *("int", "map", "path", "secret", "set", "text", "time", "uuid"),
     )
 )
-_INT_LIMIT = 2**63
+_LOWEST, _INT_LIMIT = -(2**63), 2**63
 # These modules' classes (URLs, addresses) are text with a validator around it.
 _TEXT_MODULES = ("pydantic.networks", "pydantic_core", "ipaddress")
 # The standard library's float text is fixed by the language; orjson's changes between releases.
@@ -60,7 +60,7 @@ class Tagged(dict[str, Any]):
 def canonical(value: object, name: str = "value") -> Json:
     """Return a canonical copy of *value*. *name* starts the path in an error."""
     try:
-        return _convert(value, 0)
+        return _mapping(value, 0) if type(value) is dict else _convert(value, 0)
     except Unrepresentable as error:
         error.path.append(name)
         raise error.with_traceback(None) from None
@@ -95,7 +95,7 @@ def _convert(value: Any, depth: int) -> Json:
     if value is None or kind is bool or kind is Tagged:
         return value
     if kind is int:
-        return value if -_INT_LIMIT <= value < _INT_LIMIT else _huge(value)
+        return value if _LOWEST <= value < _INT_LIMIT else _huge(value)
     if kind is float:
         return _float(value)
     if depth >= MAX_DEPTH:
@@ -160,9 +160,11 @@ def _mapping(value: Mapping[Any, Any], depth: int) -> Json:
             if type(key) is not str:
                 return _pairs(value, depth)
         try:
-            fields[key] = (
-                item if type(item) is str and item.isascii() else _convert(item, depth + 1)
+            kind = type(item)
+            as_it_is = (
+                item.isascii() if kind is str else kind is int and _LOWEST <= item < _INT_LIMIT
             )
+            fields[key] = item if as_it_is else _convert(item, depth + 1)
         except Unrepresentable as error:
             error.path.append(f".{key}")
             raise

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import Json, canonical
@@ -104,6 +104,16 @@ class Step:
     def message(self) -> str:
         """The text to hand back to the model."""
         return as_text(self.result) if self.error is None else self.error.message
+
+
+def _get_hash(step: Step) -> str:
+    """A store in memory gives a chain and a place in it, and hashes only when it is asked."""
+    hash: Any = _HASH.__get__(step)
+    return cast(str, hash[0].hash(hash[1]) if type(hash) is tuple else hash)
+
+
+_HASH = vars(Step)["hash"]
+Step.hash = property(_get_hash, _HASH.__set__)  # type: ignore[assignment]
 
 
 class Usage(NamedTuple):

@@ -15,6 +15,8 @@ from pytest_ratchet.harness.arguments.typed import problems
 from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.text import plain
 
+_UNCONSTRAINED = {"dict[str, typing.Any]": dict, "list[typing.Any]": list}
+
 
 class SchemaResult:
     """Results that an output schema describes."""
@@ -43,7 +45,7 @@ class TypedResult:
     """Results that a return annotation describes."""
 
     def __init__(self, annotation: Any, names: Namespace | None = None) -> None:
-        self._annotation = annotation
+        self._annotation = _UNCONSTRAINED.get(repr(annotation), annotation)
         # Inside a tuple, since pydantic takes no config for a type that may have its own.
         self._adapter: TypeAdapter[Any] = TypeAdapter(
             tuple[annotation], config=ConfigDict(arbitrary_types_allowed=True)

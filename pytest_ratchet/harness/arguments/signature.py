@@ -1,6 +1,6 @@
 """The one path by which arguments reach a tool, whether it has types or a JSON Schema."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ from pytest_ratchet.harness.arguments.schema import Schema, has_format
 from pytest_ratchet.harness.arguments.values import Copy, clone
 from pytest_ratchet.harness.arguments.walks import secrets_in, with_plain_numbers
 
+SCALARS = (str, int, float, bool)
+_SHORT, _VAST = 10_000, 10**18
 _MOST_REPAIRS = 20
 _TOO_MANY = f"do not fit the schema: send at most {MAX_REPAIRED:,} values to be told where"
 _SECRET_MARKS = ("'writeOnly': True", "'format': 'password'")
@@ -43,6 +45,12 @@ class Signature:
         if (narrower := takes.narrow(document)) != document:
             self.schema = Schema(narrower)
         self.repair_under: Sequence[Node] = [self.schema.root]
+        self.scalars: dict[str, Collection[type]] = dict.fromkeys(
+            () if self.has_secrets else document.get("properties", ()), SCALARS
+        )
+        """By parameter, the types of the values that reach the function as they are."""
+        self.suffices: Callable[[dict[str, Any]], bool] = self.schema.accepts
+        """Whether arguments that are all such values are valid."""
 
     @cached_property
     def published(self) -> dict[str, Any]:
@@ -51,6 +59,15 @@ class Signature:
 
     def validate(self, data: dict[str, Any]) -> Arguments:
         """Check a call, and repair it if that fails. *data* is neither changed nor kept."""
+        for name, value in data.items():  # the usual call has a few short scalars
+            kind = type(value)
+            if kind not in self.scalars.get(name, ()) or not (
+                value.isascii() and len(value) < _SHORT if kind is str else -_VAST < value < _VAST
+            ):
+                break
+        else:
+            if self.suffices(data):
+                return tuple.__new__(Arguments, (data.copy(), data.copy(), (), ()))
         try:
             sent = Copy(data)
             try:

@@ -84,8 +84,8 @@ def strict(text: str) -> Any:
         raise Invalid(Problem((), TOO_LARGE))
     text = text.strip(" \t\r\n")
     try:
-        value, end = _strict.raw_decode(text)
-    except ValueError:
+        value, end = _strict.scan_once(text, 0)  # type: ignore[attr-defined]
+    except (StopIteration, ValueError):
         return NOT_JSON
     except RecursionError:
         raise Invalid(Problem((), TOO_DEEP)) from None

@@ -1,10 +1,11 @@
 """Parameters that Python annotations describe, validated by pydantic."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import Annotated, Any, NotRequired, get_origin
+from types import NoneType, UnionType
+from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic.errors import PydanticInvalidForJsonSchema, PydanticSchemaGenerationError
@@ -20,14 +21,13 @@ from pytest_ratchet.harness.arguments.problems import Invalid, Path, Problem, sh
 from pytest_ratchet.harness.arguments.scalars import DECIMAL
 from pytest_ratchet.harness.arguments.schema import Schema
 from pytest_ratchet.harness.arguments.shapes import Described, Published, shape
-from pytest_ratchet.harness.arguments.signature import Arguments, Signature, worded
+from pytest_ratchet.harness.arguments.signature import SCALARS, Arguments, Signature, worded
 from pytest_ratchet.harness.arguments.values import Copy, texts_in
 from pytest_ratchet.harness.arguments.walks import effort
 from pytest_ratchet.trace.secrets import Redactor
 
 _MOST_ERRORS = 30
 _SHALLOW = 6
-_SHORT = 10_000
 _MOST_EFFORT = 1_000_000
 
 
@@ -48,25 +48,13 @@ class TypedSignature(Signature):
                 "give that parameter its value with functools.partial"
             ) from None
         self._validate = self._adapter.validator.validate_python
-        named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
-        fields = {each.name for each in named if isinstance(each.default, FieldInfo)}
-        self._scalars = {
-            each.name: each.annotation
-            for each in named
-            if each.annotation in (str, int, float, bool) and each.name not in fields
-        }
-        # Those with no default, or with one that pydantic may have to fill in.
-        self._to_be_sent = fields | {
-            each.name
-            for each in named
-            if each.default is each.empty or get_origin(each.annotation) is Annotated
-        }
         super().__init__(
             tool,
             shape(described, trust_normalisers=True),
             Takes(fixed=takes.fixed if takes.others else ()),
         )
         self.described = Node(described)
+        self.scalars, self.suffices = _bare_scalars(parameters)
         marks = str(described)
         self._normalises = "'x-normalised'" in marks
         # Such values can equal what was sent and still be spelt otherwise, as Decimal(2) does 2.
@@ -77,18 +65,6 @@ class TypedSignature(Signature):
         if self._normalises:
             self._exact = Schema(shape(described, trust_normalisers=False))
             self.repair_under = [self.schema.root, self._exact.root]
-
-    def validate(self, data: dict[str, Any]) -> Arguments:
-        # A plain value for a bare scalar parameter is valid as it stands, and is the usual call.
-        for name, value in data.items():
-            kind = type(value)
-            if kind is not self._scalars.get(name) or not (
-                value.isascii() and len(value) < _SHORT if kind is str else -1e18 < value < 1e18
-            ):
-                return super().validate(data)
-        if self._to_be_sent.difference(data):
-            return super().validate(data)
-        return Arguments(data.copy(), data.copy())
 
     @cached_property
     def published(self) -> dict[str, Any]:
@@ -169,6 +145,22 @@ def _path(location: tuple[Any, ...], data: Any, *, missing: bool) -> Path:
                 continue
         path.append(key)
     return tuple(path)
+
+
+def _bare_scalars(
+    parameters: list[inspect.Parameter],
+) -> tuple[dict[str, Collection[type]], Callable[[dict[str, Any]], bool]]:
+    """The types that pydantic would hand on as they are, and whether it has nothing to fill in."""
+    scalars: dict[str, Collection[type]] = {}
+    to_be_sent = set()
+    for each in (each for each in parameters if each.kind is not each.VAR_KEYWORD):
+        origin, is_field = get_origin(each.annotation), isinstance(each.default, FieldInfo)
+        if is_field or each.default is each.empty or origin is Annotated:
+            to_be_sent.add(each.name)
+        kinds = get_args(each.annotation) if origin in (Union, UnionType) else (each.annotation,)
+        if not is_field and all(kind in (*SCALARS, NoneType) for kind in kinds):
+            scalars[each.name] = [kind for kind in kinds if kind in SCALARS]
+    return scalars, to_be_sent.issubset
 
 
 def _typed_dict(parameters: list[inspect.Parameter]) -> Any:

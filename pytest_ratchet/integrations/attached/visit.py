@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 from pytest_ratchet.harness import ToolError
-from pytest_ratchet.harness.context import inside
+from pytest_ratchet.harness.context import held_ticket, inside
 from pytest_ratchet.harness.groups import AnyTool, Snapshot
 from pytest_ratchet.harness.setup import Setup
 from pytest_ratchet.harness.waits import drive
@@ -49,7 +49,7 @@ class Visit:
         self._tools: dict[Offer, AnyTool] = {}
         self._adopted: dict[tuple[Offer, ...], Snapshot] = {}
         self._waiting: list[Asked] = []
-        (run, self.caller), outer = inside.get(), _current.get()
+        (run, self.caller, _), outer = inside.get(), _current.get()
         if run and run.is_open and (attachment.joins_any or run.harness is attachment.harness):
             self.run, self.joined = run, True
             self._nested = bool(self.caller or (outer and outer.run is run))
@@ -177,7 +177,7 @@ class _Current:
 
     def __enter__(self) -> None:
         visit = self._visit
-        self._tokens = inside.set((visit.run, visit.caller)), _current.set(visit)
+        self._tokens = inside.set((visit.run, visit.caller, held_ticket())), _current.set(visit)
 
     def __exit__(self, *error: object) -> None:
         inside.reset(self._tokens[0])

@@ -65,15 +65,13 @@ class Checks:
 
     def _run(self, arguments: Arguments, case: Case) -> None:
         ticket = tickets.Ticket.grant(self._tool.scopes, record=lambda *entry: None)
-        token = tickets.held.set(ticket)
         try:
-            value = finished(self._tool.func(**arguments.kwargs))
+            with tickets.holding(ticket):
+                value = finished(self._tool.func(**arguments.kwargs))
         except Exception as error:
             if classify(error).category is Category.UNKNOWN:
                 raise self._failure(case, f"the body raised {error!r}") from error
             return
-        finally:
-            tickets.held.reset(token)
         try:
             self._tool.check_result(value)
         except ToolError as error:
