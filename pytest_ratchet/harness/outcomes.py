@@ -110,7 +110,9 @@ def interrupt(call: Call, error: BaseException) -> Life[None]:
             run.checker.abandon(call.checked)
     if call.may_have_happened:
         writes.keep_in_doubt(call)
-    if (call.write or call.wrote_inside) and not isinstance(error, GeneratorExit | StoreError):
+    was_stopped = call.attempts and isinstance(error, RunStopped)
+    leaves_step = call.write or call.wrote_inside or was_stopped
+    if leaves_step and not isinstance(error, GeneratorExit | StoreError):
         call.failure = Failure(Category.UNKNOWN, f"cut off by {type(error).__name__}")
         call.cause, call.then = error, "raise"
         _describe(call, call.failure)

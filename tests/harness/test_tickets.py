@@ -171,3 +171,14 @@ def test_a_refusal_outside_any_run_is_audited_too(harness, pay):
         pay()
     (entry,) = map(harness.store.data, harness.store.records("audit"))
     assert (entry["run"], entry["action"], entry["tool"]) == (None, "refuse", "pay")
+
+
+def test_a_read_whose_inner_run_is_stopped_still_has_its_step(harness):
+    def delegate():
+        with harness.run() as inner:
+            inner.call("pay", {})
+
+    harness.add(tool(delegate, effect="read"))
+    with pytest.raises(RunStopped), harness.run() as run:
+        run.call("delegate", {})
+    assert [(step.tool, step.ok) for step in run.steps] == [("delegate", False)]
