@@ -67,14 +67,14 @@ Names: TypeAlias = Annotated[
     pydantic.AfterValidator(lambda names: tuple(sorted(set(names)))),
 ]
 Count: TypeAlias = Annotated[int, pydantic.Field(ge=0), pydantic.BeforeValidator(_not_bool)]
-Amount: TypeAlias = Annotated[float, pydantic.Field(ge=0, allow_inf_nan=False)]
+Amount: TypeAlias = Annotated[float, pydantic.Field(ge=0)]
 Pattern: TypeAlias = Annotated[str, pydantic.AfterValidator(_compiles)]
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def constraint(kind: type[T]) -> type[T]:
     """Make a class an immutable dataclass whose fields are checked."""
-    config = pydantic.ConfigDict(extra="forbid", defer_build=True)
+    config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
     checked = pydantic.dataclasses.dataclass(frozen=True, repr=False, config=config)
     return cast(type[T], checked(kind))
 
@@ -127,6 +127,10 @@ class Constraint:
     def check(self, call: Call, past: Past) -> str | None:
         """What to do instead, if *call* breaks the rule."""
         raise NotImplementedError
+
+    def concerns(self, call: Call) -> bool:
+        """Whether *call* could break the rule at all. No other call shows it to be harmless."""
+        return True
 
     def foretells(self, call: Call, past: Past) -> bool:
         """Whether the failure of *call* counts as a hit."""

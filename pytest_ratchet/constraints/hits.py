@@ -39,7 +39,7 @@ def tally(hits: Iterable[Hit], now: float, stored: Constraint | None) -> Constra
     for hit in hits:
         if current is None or _updated(hit.constraint) > _updated(current):  # from a newer file
             current = hit.constraint
-        # Another process may have written since *now*, and its change must not look newer than this.
+        # Another process may have written since *now*. Its change must not look like the newer.
         current = _after(current, hit, max(now, _updated(current)))
     return current
 

@@ -63,7 +63,7 @@ def replay(
         used, harmed = set(), set()
         for _, call, step in walk(trace, past):
             for each in index.watching(call.tool, context.task) if step.ok else ():
-                if context.covers(each, call):
+                if context.covers(each, call) and each.concerns(call):
                     used.add(each.id)
                     counts[each.id]["calls"] += 1
                     if each.check(call, past):

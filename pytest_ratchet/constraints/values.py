@@ -7,10 +7,10 @@ from typing import Any
 
 from pytest_ratchet.trace.canonical import canonical, encode
 
-_IDENTIFIER = re.compile(r"(?=.*[\d@])\S{2,80}")
+_TOKEN = re.compile(r"\S{2,200}")
 _QUANTITY = re.compile(r"[-+$€£¥]?\d{1,4}(?:,\d{3})*%?|[-+$€£¥]?[\d,]*\.\d+%?")
 _DATE_OR_TIME = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(?:T.*)?|\d\d?:\d\d.*")
-_ID_NAME = re.compile(r"(?:^|[_.])ids?$|[a-z]Ids?$")
+_ID_NAME = re.compile(r"(?:^|[_.])ids?$|_number$|[a-z](?:Ids?|Number)$")
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -52,9 +52,14 @@ def is_identifier(path: str, value: Any) -> bool:
     """Whether a value names something, so that it can only be copied and never worked out."""
     if type(value) in (str, int) and _ID_NAME.search(path):
         return True
+    return is_token(value) and any(each.isdigit() or each == "@" for each in value)
+
+
+def is_token(value: Any) -> bool:
+    """Whether a value is text without spaces, and no amount, date or time."""
     return (
         isinstance(value, str)
-        and bool(_IDENTIFIER.fullmatch(value))
+        and bool(_TOKEN.fullmatch(value))
         and not _QUANTITY.fullmatch(value)
         and not _DATE_OR_TIME.fullmatch(value)
     )

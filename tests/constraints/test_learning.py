@@ -11,6 +11,7 @@ from pytest_ratchet.constraints import (
     ConstraintWarning,
     FollowedBy,
     Format,
+    Grounded,
     Learning,
     Limit,
     NotAfter,
@@ -157,6 +158,34 @@ def test_an_argument_that_is_worked_out_is_never_required_to_be_grounded():
     good = trace(read("price", 40), ok("pay", amount=40, day="2024-05-20"), input="On 2024-05-20")
     bad = trace(read("price", 40), failed("pay", amount=80, day="2024-05-21"), passed=False)
     assert not with_status(learned(*[good] * 30, *[bad] * 5), "hard")
+
+
+NAMES = [first + second for first in "abcdef" for second in "uvwxy"]
+
+
+@pytest.mark.parametrize(
+    ("argument", "values", "invented", "blocked"),
+    [
+        ("path", [f"src/{name}.py" for name in NAMES], "src/main.py", [1]),
+        ("code", [name.upper() * 3 for name in NAMES], "QQQQQQ", [1]),
+        ("issue_number", range(500, 530), 1, [1]),
+        ("size", ["small", "medium", "large"] * 10, "huge", []),
+        ("amount", [f"{n}.50" for n in range(30)], "99.50", []),
+    ],
+)
+def test_a_name_of_any_form_must_be_grounded_but_no_option_or_amount(
+    argument, values, invented, blocked
+):
+    good = [trace(read("list", value), ok("use", **{argument: value})) for value in values]
+    bad = trace(read("list", values[0]), failed("use", **{argument: invented}), passed=False)
+    assert learned(*good, *[bad] * 3).blocks(bad) == blocked
+
+
+def test_calls_without_an_argument_are_no_evidence_about_it():
+    plain, once = trace(ok("pay")), trace(ok("pay", coupon="C1"), input="C1")
+    bad = trace(failed("pay", coupon="C2"), passed=False)
+    found = learned(once, *[plain] * 30, once, *[bad] * 3)
+    assert status(found, Grounded("pay", "coupon")) == "soft"
 
 
 def test_an_id_that_the_model_completes_with_its_prefix_is_not_blocked():

@@ -49,6 +49,9 @@ class Format(Constraint):
     def rule(self) -> str:
         return f"{self.tool}'s {self.argument} must match {self.pattern}"
 
+    def concerns(self, call: Call) -> bool:
+        return bool(values_at(call.args, self.argument))
+
     def check(self, call: Call, past: Past) -> str | None:
         values = values_to_check(self, self.argument, call, past)
         if all(fits(value, self.pattern) for value in values):

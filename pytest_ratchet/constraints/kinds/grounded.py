@@ -1,13 +1,16 @@
 """An argument must come from a user message or an earlier result."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from pytest_ratchet.constraints.base import Constraint, Failure, Name, Pattern, ToolName, constraint
 from pytest_ratchet.constraints.kinds.format import fits, shape_of, values_to_check
 from pytest_ratchet.constraints.mentions import Mentions
 from pytest_ratchet.constraints.past import Call, Past
-from pytest_ratchet.constraints.values import is_identifier, leaves, values_at
+from pytest_ratchet.constraints.values import is_identifier, is_token, leaves, values_at
+
+_VARIED = 4
 
 
 def _completes(value: object, mentions: Mentions) -> bool:
@@ -36,6 +39,9 @@ class Grounded(Constraint):
         form = f"match {self.pattern} and " if self.pattern else ""
         return f"{self.tool}'s {self.argument} must {form}come from the user or an earlier result"
 
+    def concerns(self, call: Call) -> bool:
+        return bool(values_at(call.args, self.argument))
+
     def check(self, call: Call, past: Past) -> str | None:
         mentions = past.view(Mentions)
         # A run that was not told what the user said proves nothing against a value.
@@ -50,10 +56,13 @@ class Grounded(Constraint):
 
     @classmethod
     def propose(cls, failure: Failure) -> Iterator[Constraint]:
-        for *_, worked in failure.examples:
-            for path, value in leaves(worked.args):
-                if is_identifier(path, value):
-                    yield cls(worked.tool, path)
-                    shape, sent = shape_of(value), values_at(failure.step.args, path)
-                    if shape and not all(fits(each, shape) for each in sent):
-                        yield cls(worked.tool, path, shape)
+        tool, sent = failure.step.tool, failure.step.args
+        worked = {leaf for *_, step in failure.examples for leaf in leaves(step.args)}
+        # A path or a login has no telltale form. But it differs from run to run, as no option does.
+        varied = Counter(path for path, value in worked if is_token(value))
+        for path, value in worked:
+            if is_identifier(path, value) or varied[path] >= _VARIED:
+                yield cls(tool, path)
+                shape = shape_of(value)
+                if shape and not all(fits(each, shape) for each in values_at(sent, path)):
+                    yield cls(tool, path, shape)

@@ -109,8 +109,11 @@ class NoRepeat(Constraint):
         also = ", even after a read or a message, or in part" if self.strict else ""
         return f"a refused {call} is not sent again unchanged{also}"
 
+    def concerns(self, call: Call) -> bool:
+        return self.effect in (None, call.effect)
+
     def check(self, call: Call, past: Past) -> str | None:
-        if self.effect not in (None, call.effect):
+        if not self.concerns(call):
             return None
         if not (found := past.view(_Failures).find(call.tool, call.args)):
             return None
