@@ -10,10 +10,10 @@ from itertools import chain
 from pytest_ratchet.cli._output import add_json_option, print_json, print_table, progress
 from pytest_ratchet.cli._store import add_store_option, existing_store
 from pytest_ratchet.constraints import Constraint, Constraints
-from pytest_ratchet.constraints.book import default_no_loop
 from pytest_ratchet.constraints.evidence import MAX_HARM
 from pytest_ratchet.constraints.explain import explain
 from pytest_ratchet.constraints.file import read_file, to_data, write_file
+from pytest_ratchet.constraints.registry import default_no_loop
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.store import open_store
 from pytest_ratchet.trace.canonical import canonical

@@ -219,13 +219,11 @@ class Constraint:
         except pydantic.ValidationError as error:
             positional = [f.name for f in dataclasses.fields(cls) if f.name not in _COMMON]
             names: dict[int | str, str] = dict(enumerate(positional))
-            problems = [
-                ": ".join(
-                    [str(names.get(at, at)) for at in e["loc"][:1]]
-                    + [e["msg"].removeprefix("Value error, ")]
-                )
-                for e in error.errors()
-            ]
+            problems = []
+            for each in error.errors():
+                where = [names.get(at, at) for at in each["loc"][:1]] + [*each["loc"][1:]]
+                what = each["msg"].removeprefix("Value error, ")
+                problems.append(": ".join([*map(str, where), what]))
             raise InvalidConstraint(printable(f"{cls.kind}: {'; '.join(problems)}")) from None
 
 

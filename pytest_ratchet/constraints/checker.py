@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from pytest_ratchet.constraints.base import Constraint, ConstraintViolated
-from pytest_ratchet.constraints.book import Book
 from pytest_ratchet.constraints.context import Context
+from pytest_ratchet.constraints.evaluator import Evaluator
 from pytest_ratchet.constraints.exploration import Explorer
 from pytest_ratchet.constraints.hits import Hit, Outcome
 from pytest_ratchet.constraints.kinds import Breaker
@@ -19,25 +19,25 @@ from pytest_ratchet.constraints.past import (
     Heard,
     Past,
 )
+from pytest_ratchet.constraints.registry import Registry
 from pytest_ratchet.constraints.replay import walk
-from pytest_ratchet.constraints.rulings import Rulings
 from pytest_ratchet.trace import Step, Trace, Usage
 
 HIT_EVENT = "RATCHET_CONSTRAINT_HIT"
 
 
-class Checker(Rulings):
+class Checker(Evaluator):
     """Blocks a live run's steps, and notes what there is to learn from it."""
 
     def __init__(
         self,
-        book: Book,
+        registry: Registry,
         context: Context,
         emit: Callable[..., object],
         learner: Learner | None,
         explorer: Explorer | None,
     ) -> None:
-        super().__init__(book, context, Past(book.outages))
+        super().__init__(registry, context, Past(registry.outages))
         self._emit, self._learner, self._explorer = emit, learner, explorer
         self._explored: dict[Call, list[Constraint]] = {}
         self._hits: dict[tuple[str, Outcome], tuple[Constraint, Outcome, Step]] = {}
@@ -58,7 +58,7 @@ class Checker(Rulings):
         self.past = Past({})  # outages that are long over must not reach the live breakers
         for _ in walk(trace, self.past):
             pass
-        self.past.outages, self.past.usage = self._book.outages, trace.usage
+        self.past.outages, self.past.usage = self._registry.outages, trace.usage
 
     def note(self, content: Any) -> None:
         """Take in the input, or a later user message."""
@@ -76,14 +76,14 @@ class Checker(Rulings):
 
     def is_loaded(self, tool: str) -> bool:
         """Whether :meth:`before` can answer for *tool* without reading the store."""
-        return (tool, self._context.task) in self._book.cache
+        return (tool, self._context.task) in self._registry.cache
 
     def before(self, call: Call, idempotent: bool) -> None:
         """Check a call. Unless its ``block`` is set, it counts as running until :meth:`after`."""
         past = self.past
         # The usual call is under no rule but the one against loops, and repeats nothing.
         usual = (
-            (call.tool, self._context.task) in self._book.free
+            (call.tool, self._context.task) in self._registry.free
             and not (self.imposed or self._exclusive)
             and not (past.log and type(last := past.log[-1]) is Step and last.args == call.args)
         )
@@ -156,7 +156,7 @@ class Checker(Rulings):
             blocked = Step(call.tool, effect=call.effect)
             self._hit((each for each, _ in hard if each.learned), Outcome.BLOCKED, blocked)
             self._report(call, hard, "blocked")
-        elif not self._book.test:  # events are locked, and what is soft must not fail a test
+        elif not self._registry.test:  # events are locked, and what is soft must not fail a test
             self._report(call, fired, "warned")
         return call.block is not None
 

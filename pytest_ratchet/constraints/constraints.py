@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from pytest_ratchet.constraints.base import Constraint, ConstraintWarning, InvalidConstraint
-from pytest_ratchet.constraints.book import Book, Index, default_no_loop
 from pytest_ratchet.constraints.checker import Checker
 from pytest_ratchet.constraints.context import Context
 from pytest_ratchet.constraints.contradictions import Contradiction, contradictions, settled
+from pytest_ratchet.constraints.evaluator import Evaluator
 from pytest_ratchet.constraints.evidence import Evidence, Replay
 from pytest_ratchet.constraints.exploration import Explorer
 from pytest_ratchet.constraints.file import FilePath, read_file, write_file
@@ -21,9 +21,9 @@ from pytest_ratchet.constraints.learner import Learner
 from pytest_ratchet.constraints.locks import describe
 from pytest_ratchet.constraints.options import Learning
 from pytest_ratchet.constraints.past import Past
+from pytest_ratchet.constraints.registry import Index, Registry, default_no_loop
 from pytest_ratchet.constraints.replay import replay, walk
-from pytest_ratchet.constraints.rulings import Rulings
-from pytest_ratchet.constraints.shelf import key_for, merged
+from pytest_ratchet.constraints.storage import key_for, merged
 from pytest_ratchet.constraints.typos import Described, typos
 from pytest_ratchet.store import Store
 from pytest_ratchet.trace import Trace, capture
@@ -51,7 +51,7 @@ class Constraints:
         self._features = options.features
         self._explorer = Explorer(options.exploration, options.seed, options.explore_writes)
         self._unchecked = False
-        self._current: tuple[Book, Learner] | None = None
+        self._current: tuple[Registry, Learner] | None = None
         self.add(*([given] if isinstance(given, Constraint | str | os.PathLike) else given))
 
     def add(self, *sources: Source) -> None:
@@ -70,12 +70,12 @@ class Constraints:
 
     def __iter__(self) -> Iterator[Constraint]:
         """Every constraint, by priority and then recency. Only hard and soft ones are checked."""
-        everything = self._book().everything()
+        everything = self._registry().everything()
         return iter(settled(everything, contradictions(everything)))
 
     def contradictions(self) -> list[Contradiction]:
         """The pairs of hard constraints that cannot both be obeyed."""
-        return list(contradictions(self._book().everything()))
+        return list(contradictions(self._registry().everything()))
 
     def learn(self, traces: Iterable[Trace]) -> list[Constraint]:
         """Learn from recorded runs, into the store. Returns the constraints that they bore on."""
@@ -86,11 +86,11 @@ class Constraints:
         if not isinstance(trace, Trace):
             raise InvalidConstraint(f"blocks() takes a Trace, not {type(trace).__name__}")
         context = Context(trace.task, trace.input, self._features)
-        rulings = Rulings(self._book(), context, Past({}))
+        evaluator = Evaluator(self._registry(), context, Past({}))
         return [
             index
-            for index, call, _ in walk(trace, rulings.past)
-            if index is not None and any(each.status == "hard" for each, _ in rulings.fired(call))
+            for index, call, _ in walk(trace, evaluator.past)
+            if index is not None and any(each.status == "hard" for each, _ in evaluator.fired(call))
         ]
 
     def replay(
@@ -103,7 +103,7 @@ class Constraints:
     def keep(self, *sources: Source) -> list[Constraint]:
         """Put constraints, or files of them, in the store, for every harness that uses it."""
         changes = {key_for(each): partial(_newer, each) for each in merged(_gathered(sources))}
-        return self._book().change(changes)
+        return self._registry().change(changes)
 
     def export(self, path: FilePath) -> list[Constraint]:
         """Write the hard and soft constraints to a file, merged with those already in it."""
@@ -125,7 +125,7 @@ class Constraints:
         marker = constraint.but(
             evidence=dataclasses.replace(evidence, status="dropped", updated=now)
         )
-        self._book().change(
+        self._registry().change(
             {key_for(constraint): lambda _: None, key_for(marker): lambda _: marker}
         )
 
@@ -144,34 +144,34 @@ class Constraints:
         past: Trace | None = None,
     ) -> Checker:
         """The checker for a run. *past* is what its journal holds, if it is being reopened."""
-        book, learner = self._on(store)
-        book.refresh()
+        registry, learner = self._on(store)
+        registry.refresh()
         if self._unchecked:
             self._unchecked = False
             for typo in typos(self._given, self._tools()):
                 warnings.warn(typo, ConstraintWarning, stacklevel=1)
-        if book.test and not book.described:
-            book.described = True
-            book.test.shared.extend(self._locks(book))
+        if registry.test and not registry.described:
+            registry.described = True
+            registry.test.shared.extend(self._locks(registry))
         context = Context(task, input, self._features)
-        if self._learns and not book.test:
-            checker = Checker(book, context, emit, learner, self._explorer)
+        if self._learns and not registry.test:
+            checker = Checker(registry, context, emit, learner, self._explorer)
         else:
-            checker = Checker(book, context, emit, None, None)
+            checker = Checker(registry, context, emit, None, None)
         if past is not None:
             checker.resume(past)
         elif input is not None:
             checker.note(input)
         return checker
 
-    def _locks(self, book: Book) -> list[tuple[str, str, Json]]:
-        if book.shelf.revision() is not None:
+    def _locks(self, registry: Registry) -> list[tuple[str, str, Json]]:
+        if registry.storage.revision() is not None:
             return describe(self)
         # Nearly every test has an empty store, and so the same locks.
         self._usual_locks = self._usual_locks or describe(self)
         return self._usual_locks
 
-    def _on(self, store: Store) -> tuple[Book, Learner]:
+    def _on(self, store: Store) -> tuple[Registry, Learner]:
         current = self._current
         if (
             current is None
@@ -180,16 +180,16 @@ class Constraints:
         ):
             with _switching:
                 if (fresh := self._current) is current or fresh is None:
-                    book = Book(store, self._given, capture.current)
-                    fresh = self._current = book, Learner(book, self._features)
+                    registry = Registry(store, self._given, capture.current)
+                    fresh = self._current = registry, Learner(registry, self._features)
             return fresh
         return current
 
-    def _book(self) -> Book:
+    def _registry(self) -> Registry:
         self.wait()
-        book = self._on(self._store())[0]
-        book.refresh()
-        return book
+        registry = self._on(self._store())[0]
+        registry.refresh()
+        return registry
 
 
 def _gathered(sources: Iterable[Source]) -> list[Constraint]:

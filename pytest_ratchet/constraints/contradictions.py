@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytest_ratchet.constraints.base import Constraint
 from pytest_ratchet.constraints.context import overlap
-from pytest_ratchet.constraints.shelf import born
+from pytest_ratchet.constraints.storage import created_at
 
 
 class Contradiction(NamedTuple):
@@ -50,7 +50,7 @@ def settled(constraints: Iterable[Constraint], found: Iterable[Contradiction]) -
 
 
 def _seniority(constraint: Constraint) -> tuple[bool, float, str]:
-    return constraint.learned, born(constraint), constraint.id
+    return constraint.learned, created_at(constraint), constraint.id
 
 
 def _tools(constraint: Constraint) -> frozenset[str]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from pytest_ratchet.constraints.base import Constraint
-from pytest_ratchet.constraints.book import Book
 from pytest_ratchet.constraints.context import Features
 from pytest_ratchet.constraints.evidence import MAX_HARM, Replay
+from pytest_ratchet.constraints.registry import Registry
 from pytest_ratchet.constraints.replay import replay
-from pytest_ratchet.constraints.shelf import key_for
+from pytest_ratchet.constraints.storage import key_for
 from pytest_ratchet.trace import Trace
 
 HITS = 3
@@ -53,14 +53,17 @@ def obstacle(constraint: Constraint, result: Replay) -> str | None:
 
 
 def review(
-    book: Book, constraints: Sequence[Constraint], traces: Iterable[Trace], features: Features
+    registry: Registry,
+    constraints: Sequence[Constraint],
+    traces: Iterable[Trace],
+    features: Features,
 ) -> list[Constraint]:
     """Replay learned *constraints*: harden the ready and harmless, and soften the harmful."""
     if not constraints:
         return []
     results, now = replay(constraints, traces, features), time.time()
     changes = {key_for(each): partial(_judged, each, results[each.id], now) for each in constraints}
-    return book.change(changes)
+    return registry.change(changes)
 
 
 def _judged(

@@ -8,12 +8,12 @@ from itertools import chain
 from typing import TypeAlias
 
 from pytest_ratchet.constraints.base import Constraint
-from pytest_ratchet.constraints.book import WINDOW, Book
 from pytest_ratchet.constraints.context import Features
 from pytest_ratchet.constraints.hardening import is_due, is_ready, review
 from pytest_ratchet.constraints.learning import SAMPLE, Lesson, learn
+from pytest_ratchet.constraints.registry import WINDOW, Registry
 from pytest_ratchet.constraints.replay import TRANSITION_EVENT, stored_runs, succeeded
-from pytest_ratchet.constraints.shelf import key_for, log
+from pytest_ratchet.constraints.storage import key_for, log
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.store.forks import renew_after_fork
 from pytest_ratchet.trace import Trace
@@ -25,10 +25,10 @@ _SAMPLE_AGE = 60
 
 
 class Learner:
-    """Learns into one book."""
+    """Learns into one registry."""
 
-    def __init__(self, book: Book, features: Features) -> None:
-        self._book, self._features = book, features
+    def __init__(self, registry: Registry, features: Features) -> None:
+        self._registry, self._features = registry, features
         self._offline: deque[Trace] = deque(maxlen=2 * WINDOW)
         self._sample: list[Trace] = []
         self._sampled = 0.0
@@ -79,16 +79,16 @@ class Learner:
             moved = any(event.name == TRANSITION_EVENT for event in trace.events)
             if moved or not all(step.ok for step in trace.steps):
                 lessons.append(Lesson(trace))
-        hit = learn(self._book, lessons, [*self._offline, *self._recent()], self._features)
-        learned = (each for each in self._book.everything() if each.learned)
+        hit = learn(self._registry, lessons, [*self._offline, *self._recent()], self._features)
+        learned = (each for each in self._registry.everything() if each.learned)
         chosen = [each for each in learned if each.status == "hard" or is_ready(each)]
-        reviewed = review(self._book, chosen, self.window(), self._features)
+        reviewed = review(self._registry, chosen, self.window(), self._features)
         latest = {key_for(each): each for each in (*hit, *reviewed)}
         return [each for each in latest.values() if each.is_active]
 
     def window(self) -> Iterator[Trace]:
         """The runs that a replay looks at, the latest first."""
-        stored = (trace for _, trace in stored_runs(self._book.store, WINDOW, successful=True))
+        stored = (trace for _, trace in stored_runs(self._registry.store, WINDOW, successful=True))
         seen, successes = set(), 0
         for trace in chain(list(self._offline), stored):
             if trace.run_id is None or trace.run_id not in seen:
@@ -100,7 +100,7 @@ class Learner:
 
     def _recent(self) -> list[Trace]:
         if len(self._sample) < SAMPLE or not 0 <= time.time() - self._sampled < _SAMPLE_AGE:
-            runs = stored_runs(self._book.store, SAMPLE, successful=True)
+            runs = stored_runs(self._registry.store, SAMPLE, successful=True)
             self._sample, self._sampled = [trace for _, trace in runs], time.time()
         return self._sample
 
@@ -114,8 +114,8 @@ class Learner:
                     return
             try:
                 lessons = [lesson() for lesson in batch]
-                hit = learn(self._book, lessons, self._recent(), self._features)
-                review(self._book, list(filter(is_due, hit)), self.window(), self._features)
+                hit = learn(self._registry, lessons, self._recent(), self._features)
+                review(self._registry, list(filter(is_due, hit)), self.window(), self._features)
             except Exception as error:
                 # An error's text could quote a secret from the run.
                 cause = error if isinstance(error, RatchetError) else type(error).__name__

@@ -9,14 +9,14 @@ from itertools import islice
 from typing import NamedTuple
 
 from pytest_ratchet.constraints.base import Constraint, Failure
-from pytest_ratchet.constraints.book import Book
 from pytest_ratchet.constraints.context import Context, Features
 from pytest_ratchet.constraints.evidence import Evidence
 from pytest_ratchet.constraints.hits import Hit, Outcome, tally
 from pytest_ratchet.constraints.kinds import KINDS
 from pytest_ratchet.constraints.past import ANY, Call, Past
+from pytest_ratchet.constraints.registry import Registry
 from pytest_ratchet.constraints.replay import replay, walk
-from pytest_ratchet.constraints.shelf import key_for
+from pytest_ratchet.constraints.storage import key_for
 from pytest_ratchet.trace import Step, Trace
 from pytest_ratchet.trace.secrets import Redactor
 
@@ -35,11 +35,11 @@ class Lesson(NamedTuple):
 
 
 def learn(
-    book: Book, lessons: Sequence[Lesson], others: Sequence[Trace], features: Features
+    registry: Registry, lessons: Sequence[Lesson], others: Sequence[Trace], features: Features
 ) -> list[Constraint]:
     """Count the hits in *lessons*, on constraints old and new. *others* show what works."""
     traces = [lesson.trace for lesson in lessons]
-    known = functools.cache(lambda tool, task: [c for c in book.known(tool, task) if c.learned])
+    known = functools.cache(lambda tool, task: [c for c in registry.known(tool, task) if c.learned])
     proposed = _proposals(traces, _examples([*traces, *others]))
     hits: defaultdict[str, list[Hit]] = defaultdict(list)
     for trace, live in lessons:
@@ -50,7 +50,7 @@ def learn(
     for key in list(_hopeless(new, traces, others, features)):
         del hits[key]
     now = time.time()
-    return book.change({key: functools.partial(tally, each, now) for key, each in hits.items()})
+    return registry.change({key: functools.partial(tally, each, now) for key, each in hits.items()})
 
 
 def _is_new(hit: Hit) -> bool:

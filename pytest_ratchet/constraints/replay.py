@@ -6,12 +6,12 @@ from itertools import groupby, islice
 from typing import Any
 
 from pytest_ratchet.constraints.base import Constraint
-from pytest_ratchet.constraints.book import Index
 from pytest_ratchet.constraints.context import Context, Features
 from pytest_ratchet.constraints.evidence import Replay
 from pytest_ratchet.constraints.failures import is_outage, was_blocked
 from pytest_ratchet.constraints.past import TRANSITION, Call, Heard, Past
-from pytest_ratchet.constraints.shelf import log
+from pytest_ratchet.constraints.registry import Index
+from pytest_ratchet.constraints.storage import log
 from pytest_ratchet.store import Store, StoreError, read_run, recent_runs
 from pytest_ratchet.trace import Category, Step, StepError, Trace
 

@@ -1,18 +1,18 @@
 """The one check that serves live steps and recorded ones."""
 
 from pytest_ratchet.constraints.base import Constraint
-from pytest_ratchet.constraints.book import Book
 from pytest_ratchet.constraints.context import Context
 from pytest_ratchet.constraints.kinds import NotAfter
 from pytest_ratchet.constraints.past import Call, Past, watchers_of
-from pytest_ratchet.constraints.shelf import log
+from pytest_ratchet.constraints.registry import Registry
+from pytest_ratchet.constraints.storage import log
 
 
-class Rulings:
+class Evaluator:
     """Which constraints fire on each call of one run, live or recorded."""
 
-    def __init__(self, book: Book, context: Context, past: Past) -> None:
-        self._book, self._context, self.past = book, context, past
+    def __init__(self, registry: Registry, context: Context, past: Past) -> None:
+        self._registry, self._context, self.past = registry, context, past
         self.imposed: list[Constraint] = []
         """The constraints that hold for this run alone."""
         self._exclusive: list[tuple[NotAfter, Call]] = []
@@ -20,7 +20,7 @@ class Rulings:
     def fired(self, call: Call) -> list[tuple[Constraint, str]]:
         """The constraints that *call* breaks, in order, each with what to do instead."""
         context, past, fired = self._context, self.past, []
-        constraints = self._book.cache.get((call.tool, context.task))
+        constraints = self._registry.cache.get((call.tool, context.task))
         if constraints is None or self.imposed:
             constraints = self.constraints_on(call.tool)
         if self._exclusive:
@@ -42,7 +42,7 @@ class Rulings:
     def constraints_on(self, tool: str) -> tuple[Constraint, ...]:
         """The constraints that watch *tool* in this run."""
         imposed = (each for each in self.imposed if each.watches in watchers_of(tool))
-        return (*imposed, *self._book.in_force(tool, self._context.task))
+        return (*imposed, *self._registry.in_force(tool, self._context.task))
 
     def _excluded(self, call: Call) -> list[tuple[Constraint, str]]:
         """A call must wait for one that is still running and may not come after it."""

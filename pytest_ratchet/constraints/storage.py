@@ -26,7 +26,7 @@ def key_for(constraint: Constraint) -> str:
     return f"{slot}declared/{constraint.id}"
 
 
-class Shelf:
+class Storage:
     """The constraints that one store holds."""
 
     def __init__(self, store: Store) -> None:
@@ -67,10 +67,10 @@ def merged(constraints: Iterable[Constraint]) -> list[Constraint]:
         equals[each.learned, each.family if each.learned else each.id].append(each)
     best = (max(same, key=_standing) if same[1:] else same[0] for same in equals.values())
     kept = (each for each in best if not (each.learned and (False, each.id) in equals))
-    return sorted(kept, key=lambda each: (-each.priority, -born(each), each.id))
+    return sorted(kept, key=lambda each: (-each.priority, -created_at(each), each.id))
 
 
-def born(constraint: Constraint) -> float:
+def created_at(constraint: Constraint) -> float:
     """When a constraint was learned. A declared one states what its author wants today."""
     return constraint.evidence.created if constraint.evidence else float("inf")
 

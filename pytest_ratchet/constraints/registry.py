@@ -9,7 +9,7 @@ from pytest_ratchet.constraints.base import Constraint
 from pytest_ratchet.constraints.contradictions import contradictions, settled
 from pytest_ratchet.constraints.kinds import NoLoop
 from pytest_ratchet.constraints.past import ANY, FINISH, Outage, watchers_of
-from pytest_ratchet.constraints.shelf import Change, Shelf, log, merged
+from pytest_ratchet.constraints.storage import Change, Storage, log, merged
 from pytest_ratchet.store import Store
 from pytest_ratchet.trace.capture import Capture
 
@@ -20,7 +20,7 @@ default_no_loop = functools.cache(NoLoop)
 
 
 class Index:
-    """Constraints in memory, filed as a shelf files them."""
+    """Constraints in memory, filed as they are in a store."""
 
     def __init__(self, constraints: Iterable[Constraint] = ()) -> None:
         self._slots: defaultdict[tuple[str, str | None], list[Constraint]] = defaultdict(list)
@@ -39,7 +39,7 @@ class Index:
         return (each for slot in list(self._slots.values()) for each in slot)
 
 
-class Book:
+class Registry:
     """What applies to each tool, read from the store when first needed and then remembered.
 
     In a marked test, time stands still and a real store's learning is left out, so that the
@@ -48,7 +48,7 @@ class Book:
 
     def __init__(self, store: Store, given: Index, test: Capture | None) -> None:
         self.store, self.test = store, test
-        self.shelf = Shelf(store)
+        self.storage = Storage(store)
         self.cache: dict[tuple[str, str | None], tuple[Constraint, ...]] = {}
         self.free: set[tuple[str, str | None]] = set()
         """The tools and tasks that only the default guard against loops watches."""
@@ -62,7 +62,7 @@ class Book:
         """Notice what other processes have changed. Most calls do not touch the store."""
         now = time.time()
         if not 0 <= now - self._polled < _POLL:
-            self._polled, revision = now, self.shelf.revision()
+            self._polled, revision = now, self.storage.revision()
             stale = not 0 <= now - self._cleared < _KEEP or len(self.cache) > _MOST_CACHED
             if stale or revision != self._revision:
                 self._revision, self._cleared = revision, now
@@ -74,7 +74,7 @@ class Book:
 
     def change(self, changes: Mapping[str, Change]) -> list[Constraint]:
         """Change constraints in the store, with effect from this process's next step."""
-        changed = self.shelf.change(changes)
+        changed = self.storage.change(changes)
         if changes:
             self.forget()
         return changed
@@ -99,13 +99,13 @@ class Book:
 
     def known(self, tool: str, task: str | None) -> list[Constraint]:
         """Every constraint on *tool* in a run of *task*, whatever its status."""
-        stored = (each for slot in _slots(tool, task) for each in self.shelf.filed(*slot))
+        stored = (each for slot in _slots(tool, task) for each in self.storage.filed(*slot))
         found = self._current(self._given.watching(tool, task), stored)
         return found + _default(found) if ANY in watchers_of(tool) else found
 
     def everything(self) -> list[Constraint]:
         """Every constraint, whatever its status, before contradictions are settled."""
-        found = self._current(self._given, self.shelf)
+        found = self._current(self._given, self.storage)
         return found + _default(each for each in found if each.watches == ANY and not each.task)
 
     def _current(
