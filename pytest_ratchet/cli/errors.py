@@ -7,7 +7,7 @@ from typing import Any
 from pytest_ratchet.cli._output import add_json_option, print_json, print_table, progress
 from pytest_ratchet.cli._store import add_store_option, count, existing_store, when
 from pytest_ratchet.store import Store, read_run
-from pytest_ratchet.store.faults import faults, mark_fixed
+from pytest_ratchet.store.fingerprints import listed, mark_fixed
 from pytest_ratchet.trace import Step, Trace
 from pytest_ratchet.trace.secrets import Redactor
 from pytest_ratchet.trace.text import printable
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fixed",
         metavar="FINGERPRINT",
-        help="mark this fault fixed, so that its return emits an event; the start of it will do",
+        help="mark this error fixed, so that its return emits an event; the start of it will do",
     )
     parser.add_argument(
         "--limit", type=count, default=50, help="how many to list, or 0 for all (default: 50)"
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         else:
             print(f"{printable(fingerprint)} is marked fixed")
         return 0
-    every = faults(store)
+    every = listed(store)
     failures = functools.cache(functools.partial(_failures, store))
     found = [
         _described(fault, failures(fault["run_id"]).get(fault["fingerprint"]))

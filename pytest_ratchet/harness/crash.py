@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.core import Harness
-from pytest_ratchet.harness.crash_points import Stage
+from pytest_ratchet.harness.crash_points import Process
 from pytest_ratchet.store import read_run
 from pytest_ratchet.trace import capture
 from pytest_ratchet.trace.canonical import Json, Unrepresentable, canonical, encode
@@ -38,9 +38,9 @@ def crash_test(
     *reset*, which puts the tools' world back. Returns the names of the points.
     """
     __tracebackhide__ = True
-    trials = _Trials(_as_process(agent, harness, options), reset)
+    trials = _Trials(_as_program(agent, harness, options), reset)
     first, second = trials.run(captured=True), trials.run()
-    points = first.stage.points
+    points = first.process.points
     if not points:
         raise RatchetError("crash_test has nothing to interrupt: the agent opened no run")
     if first.counts != second.counts:
@@ -54,10 +54,10 @@ def crash_test(
         trial = trials.run(index)
         problem = _repeated(first, trial)
         # A write in doubt rightly changes the outcome, until a person has resolved it.
-        if not problem and trial.stage.needs_resolving():
+        if not problem and trial.process.needs_resolving():
             trial = trials.run(index, resolve=True)
         if problem := problem or _repeated(first, trial) or _different(first, second, trial):
-            where = printable(next(iter(trial.stage.points[index:]), point))
+            where = printable(next(iter(trial.process.points[index:]), point))
             raise CrashTestFailed(
                 f"Interrupted {where} (point {index + 1} of {len(points)}) and resumed, "
                 f"the agent {problem}"
@@ -67,17 +67,17 @@ def crash_test(
 
 @dataclass(slots=True)
 class _Trial:
-    stage: Stage
+    process: Process
     returned: object = None
     error: Exception | None = None
 
     @property
     def counts(self) -> Counter[str]:
-        return Counter(name for name, _ in self.stage.writes)
+        return Counter(name for name, _ in self.process.writes)
 
     @property
     def outcome(self) -> dict[str, Json]:
-        traces = [read_run(store, run_id).trace for store, run_id in self.stage.runs()]
+        traces = [read_run(store, run_id).trace for store, run_id in self.process.runs()]
         try:
             returned = canonical(self.returned)
         except Unrepresentable:
@@ -85,13 +85,13 @@ class _Trial:
         return {
             "output": [canonical(trace.output) for trace in traces if trace.finished],
             "return value": returned,
-            "writes": [list(write) for write in self.stage.writes],
+            "writes": [list(write) for write in self.process.writes],
         }
 
 
 class _Trials:
-    def __init__(self, process: Callable[[], object], reset: Callable[[], object]) -> None:
-        self._process, self._reset = process, reset
+    def __init__(self, program: Callable[[], object], reset: Callable[[], object]) -> None:
+        self._program, self._reset = program, reset
         self._test = capture.current or capture.Capture()
         self._faults = {tool: list(faults) for tool, faults in self._test.faults.items()}
 
@@ -99,29 +99,31 @@ class _Trials:
         self, die_at: int | None = None, *, resolve: bool = False, captured: bool = False
     ) -> _Trial:
         __tracebackhide__ = True
-        trial = _Trial(stage := Stage())
-        with self._capturing(stage, captured):
+        trial = _Trial(process := Process())
+        with self._capturing(process, captured):
             self._reset()
-            stage.begin(die_at)
+            process.begin(die_at)
             try:
-                trial.returned = contextvars.copy_context().run(self._process)
+                trial.returned = contextvars.copy_context().run(self._program)
             except BaseException as error:
-                if not stage.dead or isinstance(error, KeyboardInterrupt):
+                if not process.dead or isinstance(error, KeyboardInterrupt):
                     raise
-            if stage.dead:
-                stage.revive()
+            if process.dead:
+                process.revive()
                 if resolve:
-                    stage.resolve()
+                    process.resolve()
                 try:
-                    trial.returned = contextvars.copy_context().run(self._process)
+                    trial.returned = contextvars.copy_context().run(self._program)
                 except Exception as error:
                     trial.error = error
         return trial
 
     @contextmanager
-    def _capturing(self, stage: Stage, captured: bool) -> Iterator[None]:
+    def _capturing(self, process: Process, captured: bool) -> Iterator[None]:
         faults = {tool: list(faults) for tool, faults in self._faults.items()}
-        own = capture.Capture(stores=stage.stores, faults=faults, on_direct_write=stage.see_direct)
+        own = capture.Capture(
+            stores=process.stores, faults=faults, on_direct_write=process.see_direct
+        )
         outer, capture.current = capture.current, own
         try:
             with own.cleanup:
@@ -134,7 +136,7 @@ class _Trials:
             self._test.faults.update(own.faults)
 
 
-def _as_process(
+def _as_program(
     agent: Callable[..., Any], harness: Harness | None, options: dict[str, Any]
 ) -> Callable[[], object]:
     parameters = inspect.signature(agent).parameters.values() if callable(agent) else ()
@@ -149,11 +151,11 @@ def _as_process(
             "crash_test(agent, harness, input=…) for an agent(run)"
         )
 
-    def process() -> object:
+    def program() -> object:
         with harness.run(**{"run_id": "crash-test", **options}) as run:
             return _awaited(agent(run))
 
-    return process
+    return program
 
 
 def _awaited(result: object) -> object:
@@ -168,14 +170,14 @@ def _awaited(result: object) -> object:
 
 
 def _repeated(clean: _Trial, trial: _Trial) -> str | None:
-    alike = Counter((name, encode(args)) for name, args in trial.stage.writes)
+    alike = Counter((name, encode(args)) for name, args in trial.process.writes)
     counts, expected = trial.counts, clean.counts
-    for name, args in reversed(trial.stage.writes):
+    for name, args in reversed(trial.process.writes):
         if counts[name] > expected[name] and (expected[name] or alike[name, encode(args)] > 1):
             hint = ""
-            if name in trial.stage.called_directly:
+            if name in trial.process.called_directly:
                 hint = "\nIt calls that tool directly. Use run.call, which the journal records."
-            elif len(trial.stage.runs()) > len(clean.stage.runs()):
+            elif len(trial.process.runs()) > len(clean.process.runs()):
                 hint = "\nIt opened a new run. Give harness.run an id that a restart keeps."
             return (
                 f"repeated a write: {printable(name)} {show(Redactor().value(args), 200)} "

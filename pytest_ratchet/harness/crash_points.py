@@ -19,18 +19,18 @@ class Crash(BaseException):
     """Stands for the death of the process."""
 
 
-class Stage:
-    """The stores of one trial. Each commit has two points: just before it, and just after."""
+class Process:
+    """The simulated process of one trial. It can die just before a commit, or just after."""
 
     def __init__(self) -> None:
-        self.stores: dict[str, Store] = defaultdict(lambda: _Mortal(self).store)
+        self.stores: dict[str, Store] = defaultdict(lambda: _CrashingStore(self).store)
         self.points: list[str] = []
         self.writes: list[tuple[str, Json]] = []
         """Each write whose body ran, whether or not the journal heard of it, and each entry."""
         self.called_directly: set[str] = set()
         self.dead = False
         self._die_at: int | None = None
-        self._flying: set[tuple[str, int]] = set()
+        self._started: set[tuple[str, int]] = set()
         self._results: dict[tuple[str, int], Step] = {}
         self._cut_off: list[tuple[Store, str, int]] = []
         self.lock = threading.RLock()
@@ -42,7 +42,7 @@ class Stage:
     def revive(self) -> None:
         """Become the next process."""
         self.dead, self._die_at = False, None
-        self._flying.clear()
+        self._started.clear()
         self._cut_off = [
             (store, run_id, seq)
             for store, run_id in self.runs()
@@ -79,7 +79,7 @@ class Stage:
             raise Crash(point)
 
     def see_direct(self, tool: str) -> None:
-        """Take note of a write that no journal hears of. In another tool's body, it is that one's."""
+        """Take note of a write that no journal hears of, unless it is part of another tool's."""
         if current_call() is None and not self.dead:
             self.called_directly.add(tool)
             self.writes.append((tool, {}))
@@ -87,39 +87,39 @@ class Stage:
     def see(self, record: Record, data: dict[str, Any]) -> None:
         """Take note of a record that is about to be committed."""
         if data.get("kind") == "intent":
-            self._flying.add((record.chain, record.seq))
+            self._started.add((record.chain, record.seq))
         elif data.get("kind") == "step" and "intent" in data:
             key, step = (record.chain, data["intent"]), read_step(record.hash, data)
-            failed_late = step.wrote and key in self._flying and not self.dead
+            failed_late = step.wrote and key in self._started and not self.dead
             # An idempotent write that runs again under its intent is still one write.
             if ((step.ok and step.attempts) or failed_late) and key not in self._results:
                 self._results[key] = step
                 self.writes.append((step.tool, canonical(step.args)))
 
 
-class _Mortal(InMemory):
-    def __init__(self, stage: Stage) -> None:
+class _CrashingStore(InMemory):
+    def __init__(self, process: Process) -> None:
         super().__init__()
-        self.store, self._stage = Store(self), stage
+        self.store, self._process = Store(self), process
         self._records: list[Record] = []
 
     def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
-        with self._stage.lock:
+        with self._process.lock:
             records = self._records = []
 
             def uncommitted(tables: Tables) -> T:
                 result = work(tables)
                 if records:
                     data = self.store.data(records[0])
-                    self._stage.see(records[0], data)
-                    self._stage.reach(f"before {_name(data)}")
+                    self._process.see(records[0], data)
+                    self._process.reach(f"before {_name(data)}")
                 return result
 
             result = super().write(uncommitted, sync)
             for data in (self.store.data(r) for r in records if r.chain.startswith(MEMORY)):
-                self._stage.writes.append((f"memory {data['key']}", data["content"]))
+                self._process.writes.append((f"memory {data['key']}", data["content"]))
             if records:
-                self._stage.reach(f"after {_name(self.store.data(records[0]))}")
+                self._process.reach(f"after {_name(self.store.data(records[0]))}")
             return result
 
     def insert(self, record: Record, previous: str) -> None:

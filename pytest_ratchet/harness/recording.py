@@ -9,7 +9,7 @@ from pytest_ratchet.harness.events import EventName
 from pytest_ratchet.harness.ledger import Write
 from pytest_ratchet.harness.resume.replaying import replay_inner
 from pytest_ratchet.harness.writes import keep_in_doubt, tell_callers
-from pytest_ratchet.store import faults
+from pytest_ratchet.store import fingerprints
 from pytest_ratchet.trace import Category, Step, StepError
 
 # A frozen dataclass takes five times as long to fill, so a step is frozen once it is made.
@@ -79,5 +79,5 @@ def _announce(call: Call, error: StepError) -> None:
         run.emit(EventName.PERMISSION_DENIED, tool=call.name, scopes=call.tool and call.tool.scopes)
     if error.category is Category.IN_DOUBT and error.may_have_happened:
         run.emit(EventName.WRITE_IN_DOUBT, tool=call.name)
-    if faults.came_back(run.journal.store, error.fingerprint):
+    if fingerprints.came_back(run.journal.store, error.fingerprint):
         run.emit(EventName.ERROR_RETURNED, tool=call.name, fingerprint=error.fingerprint)

@@ -44,7 +44,10 @@ def extend(tables: Tables, chain: str, data: dict[str, Any]) -> None:
     head, name = last(tables, chain), chain.encode()
     # To write on would cover up a cut-off tail.
     if (tables.get(HEADS, name) or b"0") != b"%d" % head.seq:
-        raise Damaged(f"the store's {chain} is not as long as it was. Run `ratchet verify`.")
+        raise Damaged(
+            f"the store's {chain} is not as long as it was, so nothing more is written to it. "
+            "`ratchet verify` names the loss. Restore a backup, or name a new store."
+        )
     insert(tables, after(head, data))
     tables.put(HEADS, name, b"%d" % (head.seq + 1))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from pytest_ratchet.store import classes, faults, large, leases
+from pytest_ratchet.store import classes, fingerprints, large, leases
 from pytest_ratchet.store.appends import extend
 from pytest_ratchet.store.chain import AUDIT, RUN, chain_name, dumps, genesis
 from pytest_ratchet.store.codec import pack
@@ -121,7 +121,9 @@ class Journal(Writer):
         """Record a step, and fill in its ``hash``. It settles *intent*, unless *in_doubt*."""
         also = None
         if step.error and step.error.fingerprint:
-            also = partial(faults.count, run_id=self.run_id, error=step.error, time=time.time())
+            also = partial(
+                fingerprints.count, run_id=self.run_id, error=step.error, time=time.time()
+            )
         _, hash = self.write(step_data(step, intent, in_doubt, extra), False, also)
         _set_hash(step, hash)
         self._summary["steps"] += 1

@@ -1,6 +1,9 @@
 """Archived records: compressed a page at a time, byte for byte, and read where they lie."""
 
+import functools
 import zlib
+from bisect import bisect_left, bisect_right
+from operator import attrgetter
 
 from pytest_ratchet.store.chain import END, Record
 from pytest_ratchet.store.errors import Damaged
@@ -9,6 +12,7 @@ from pytest_ratchet.trace.text import printable
 
 PAGE = 500
 _SPACE = "archive"
+_seq = attrgetter("seq")
 
 
 def page(tables: Tables, chain: str, start: int, limit: int, backwards: bool) -> list[Record]:
@@ -20,8 +24,8 @@ def page(tables: Tables, chain: str, start: int, limit: int, backwards: bool) ->
     if has_gap and (pack := tables.items(_SPACE, _key(chain, start), _key(chain, END), 1)):
         records = _unpacked(chain, pack[0][1])
         if backwards:
-            return [record for record in reversed(records) if record.seq <= start]
-        return [record for record in records if record.seq >= start]
+            return records[: bisect_right(records, start, key=_seq)][::-1]
+        return records[bisect_left(records, start, key=_seq) :]
     return found
 
 
@@ -46,6 +50,7 @@ def _key(chain: str, last: int) -> bytes:
     return b"%b\0%019d" % (chain.encode(), last)
 
 
+@functools.lru_cache(maxsize=16)  # verify looks up the records of a pack one by one
 def _unpacked(chain: str, pack: bytes) -> list[Record]:
     try:
         lines = (line.split(b" ", 2) for line in zlib.decompress(pack).split(b"\n"))

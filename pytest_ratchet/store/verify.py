@@ -132,8 +132,8 @@ class _Check:
         except ValueError as error:
             return f"is incomplete: {error}"
         if record.chain.startswith(MEMORY):
-            anchor = str(_data(record).get("anchor"))
-            if not anchored(self._store, anchor):
+            first = anchored(self._store, str(_data(record).get("anchor")))
+            if first is None or (first.chain == record.chain and first != record):
                 return "cannot be found by its anchor"
         return None
 

@@ -68,7 +68,7 @@ def test_help_has_the_exit_codes_and_an_example_that_parses(name, capsys):
     _parser(name).parse_args([name, *shlex.split(arguments, comments=True)])
 
 
-# Any address given to publish would be connected to. Its mistakes are tried beside the mock cluster.
+# publish would connect to any address, so its mistakes are tried beside the mock cluster.
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "publish"])
 def test_no_mistake_in_an_argument_gives_a_traceback(name, folder, capsys):
     for words, parser in leaves(subcommands(_parser(name))[name], [name]):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from pytest_ratchet import Harness, RatchetError, RunStopped, ToolError, tool
 from pytest_ratchet.harness import Failure, Policy
-from pytest_ratchet.store import faults
+from pytest_ratchet.store import fingerprints
 from pytest_ratchet.trace import capture
 from tests.harness.driving import each_way, harness_of, scripted
 
@@ -212,7 +212,7 @@ def test_an_error_that_was_marked_fixed_and_returns_is_announced_once():
         return step.error.fingerprint, [event.name for event in run.events]
 
     fingerprint, first = events()
-    faults.mark_fixed(harness.store, fingerprint)
+    fingerprints.mark_fixed(harness.store, fingerprint)
     assert (first, events()[1], events()[1]) == ([], ["RATCHET_ERROR_RETURNED"], [])
 
 

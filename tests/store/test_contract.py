@@ -9,7 +9,7 @@ from pytest_ratchet.store import Journal, audit, read_run, recent_runs
 from pytest_ratchet.store.appends import after, insert
 from pytest_ratchet.store.chain import AUDIT, RUN, genesis
 from pytest_ratchet.store.errors import Conflict
-from pytest_ratchet.store.faults import came_back, faults, mark_fixed
+from pytest_ratchet.store.fingerprints import came_back, listed, mark_fixed
 from pytest_ratchet.store.follow import Follower, forget
 from pytest_ratchet.store.retention import prune_runs
 from pytest_ratchet.store.verify import verify
@@ -133,7 +133,7 @@ def test_a_fault_that_was_marked_fixed_is_reported_back_once(store):
     journal = opened(store, "r")
     for fingerprint in ("abc", "abd", "abc"):
         journal.step(Step("t", error=StepError(Category.UNKNOWN, "no", fingerprint)))
-    assert {f["fingerprint"]: f["count"] for f in faults(store)} == {"abc": 2, "abd": 1}
+    assert {f["fingerprint"]: f["count"] for f in listed(store)} == {"abc": 2, "abd": 1}
     assert not came_back(store, "abc")
     with pytest.raises(RatchetError, match="2 error fingerprints"):
         mark_fixed(store, "ab")

@@ -190,7 +190,7 @@ def test_an_edit_of_a_count_or_an_index_is_found(filled, address, change, space,
 @pytest.mark.parametrize("chain", ["memory/k", "audit", "catalog"])
 def test_a_well_hashed_record_put_at_the_end_is_found(filled, address, chain):
     head = filled.head(chain)
-    added = following(head, head.body.replace(b'"anchor":"', b'"anchor":"f'))
+    added = following(head, head.body.replace(b'"content":2', b'"content":7'))
     sql(address, "INSERT INTO ratchet_records VALUES (?, ?, ?, ?)", *added)
     assert places(filled) == [(chain, added.seq)]
 

@@ -17,23 +17,23 @@ def count(tables: Tables, run_id: str, error: StepError, time: float) -> None:
     tables.lock((_SPACE,))
     key = error.fingerprint.encode()
     stored = tables.get(_SPACE, key)
-    fault: Any = loads(stored) if stored else {"count": 0, "first": time, "status": "open"}
-    fault |= {"count": fault["count"] + 1, "last": time, "run_id": run_id}
-    tables.put(_SPACE, key, dumps(fault | {"category": error.category}))
+    seen: Any = loads(stored) if stored else {"count": 0, "first": time, "status": "open"}
+    seen |= {"count": seen["count"] + 1, "last": time, "run_id": run_id}
+    tables.put(_SPACE, key, dumps(seen | {"category": error.category}))
 
 
-def faults(store: Store, prefix: str = "") -> list[dict[str, Any]]:
+def listed(store: Store, prefix: str = "") -> list[dict[str, Any]]:
     """Each ``fingerprint``, the latest first, with its ``count``, ``status`` and last ``run_id``.
 
     The status is ``open``, ``fixed``, or ``back`` if it was seen after it was marked fixed.
     """
-    found = [{"fingerprint": key, **fault} for key, fault in store.scan(_SPACE, prefix)]
-    return sorted(found, key=lambda fault: -fault["last"])
+    found = [{"fingerprint": key, **seen} for key, seen in store.scan(_SPACE, prefix)]
+    return sorted(found, key=lambda seen: -seen["last"])
 
 
 def mark_fixed(store: Store, prefix: str) -> str:
     """Mark the one fingerprint that starts with *prefix* as fixed, and return it."""
-    found = [fault["fingerprint"] for fault in faults(store, prefix)]
+    found = [seen["fingerprint"] for seen in listed(store, prefix)]
     if len(found) != 1 or not prefix:
         raise RatchetError(
             f"{len(found)} error fingerprints start with {show(prefix)}, where one must. "
@@ -45,7 +45,7 @@ def mark_fixed(store: Store, prefix: str) -> str:
 
 
 def came_back(store: Store, fingerprint: str) -> bool:
-    """Whether a fault that has just been seen was marked fixed. Only one caller is told so."""
+    """Whether an error that has just been seen was marked fixed. Only one caller is told so."""
 
     def reopen(old: dict[str, Any]) -> dict[str, Any]:
         return {k: v | {"status": "back"} for k, v in old.items() if v and v["status"] == "fixed"}
