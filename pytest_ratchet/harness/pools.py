@@ -24,6 +24,8 @@ _WAITS = (
     (_base._AcquireFutures, "__enter__"),  # in wait() and as_completed(), which are imported early
     (threading.Thread, "join"),
     (threading.Event, "wait"),
+    (threading.Semaphore, "acquire"),
+    (threading.Condition, "wait_for"),
     (queue.Queue, "get"),
 )
 
@@ -100,15 +102,22 @@ def _submit(submit: Any, pool: Any, func: Any, /, *args: Any, **kwargs: Any) -> 
         finally:
             _here.work = None
 
-    return submit(pool, do)
+    return _handing_out(submit, pool, do)
 
 
 def _start(start: Any, thread: threading.Thread) -> None:
     if type(thread) is threading.Thread:  # a subclass is most often a library's worker
         _threads[thread] = Work(pooled=False)
+    _handing_out(start, thread)
+
+
+def _handing_out(method: Any, *args: Any) -> Any:
+    """What *method* waits for is a thread to take the work, and not the work itself."""
     batch = _here.batch
-    start(thread)
-    _here.batch = batch  # it has waited for the thread to start, and not for its work
+    try:
+        return method(*args)
+    finally:
+        _here.batch = batch
 
 
 def _wait(wait: Any, /, *args: Any, **kwargs: Any) -> Any:

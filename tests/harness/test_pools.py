@@ -74,6 +74,15 @@ def test_work_that_is_waited_for_keeps_its_order(run):
     assert turns(run) == [{1}, {2}, {3}, {4}, {5}, {6}, {7, 8}]
 
 
+def test_work_that_signals_its_end_keeps_its_order(run):
+    done = threading.Semaphore(0)
+    with ThreadPoolExecutor(2) as pool:
+        for n in (1, 2):
+            pool.submit(lambda n: (pay(run, n), done.release()), n)
+            done.acquire()
+    assert turns(run) == [{1}, {2}]
+
+
 def test_a_declared_turn_wins(run):
     run.expect([None, None])
     with ThreadPoolExecutor(1) as pool:
