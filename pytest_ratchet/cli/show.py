@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from pytest_ratchet.cli._output import (
@@ -39,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
     if status == "pruned":
         raise RatchetError(f"the run {show(history.run_id)} was pruned, and its steps are gone")
     trace = redactor.trace(history.trace)
-    why = {entry.anchor: _causes(store, entry.anchor, redactor) for entry in trace.memory}
+    shown: set[str] = set()
+    why = {entry.anchor: _causes(store, entry.anchor, shown, redactor) for entry in trace.memory}
     if args.html:
         from pytest_ratchet.report.html import run_page
 
@@ -52,9 +54,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _causes(store: Store, anchor: str, redactor: Redactor) -> list[str]:
-    data = entries.find(store, anchor)
-    found = list(causes.follow(store, data))[1:] if data else []
+def _causes(store: Store, anchor: str, shown: set[str], redactor: Redactor) -> list[str]:
+    """An entry's causes, up to an entry whose own causes have been *shown*."""
+    data, found = entries.find(store, anchor), []
+    for cause in islice(causes.follow(store, data) if data else (), 1, None):
+        found.append(cause)
+        if cause.kind == "entry" and cause.id in shown:
+            break
+    shown.update([anchor], (cause.id for cause in found))
     # From the input down, so that a secret is known before a later value quotes it.
     return [_cause(cause, redactor) for cause in reversed(found)][::-1]
 

@@ -62,7 +62,7 @@ def _read_heads(path: Path) -> list[Head]:
 
     try:
         saved = json.loads(path.read_bytes())
-        if saved["format"] != _FORMAT:
+        if saved["format"] > _FORMAT:
             raise RatchetError(f"{path} is from a later release. Upgrade pytest-agent-ratchet.")
         heads = TypeAdapter(list[Head]).validate_python(saved["heads"])
         if not saved["ok"] or not all(0 < h.seq < END and "\0" not in h.chain for h in heads):

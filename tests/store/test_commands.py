@@ -175,3 +175,14 @@ def test_archive_compresses_and_prunes_only_when_told_how_old(ratchet, shop, sto
     assert "was pruned" in ratchet("show r2", 2)
     assert "in doubt" in ratchet("show r1")
     assert ratchet("verify --json")["ok"]
+
+
+@on_sqlite
+def test_show_gives_each_link_of_a_long_chain_of_causes_once(ratchet, address):
+    with closing(Harness(store=address)) as harness, harness.run("r1", input="go"):
+        cause = "input"
+        for number in range(5):
+            after = harness.memory.head("k")
+            cause = harness.memory.write("k", number, after=after, cause=cause, intent="x").anchor
+    causes = [entry["causes"] for entry in ratchet("show r1 --json")["memory"]]
+    assert causes == [['input "go"'], *([f'memory "k" = {n}'] for n in range(4))]
