@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,8 +14,14 @@ from benchmarks.measure import Row, best_of, duration
 from pytest_ratchet import Harness, Tool
 
 CALLS = 500
-ROUNDS = 25
+ROUNDS = 15
 ARGUMENTS = [{"city": f"city {n}", "days": n} for n in range(CALLS)]
+TEXTS = [orjson.dumps(arguments).decode() for arguments in ARGUMENTS]
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}, "days": {"type": "integer"}},
+    "required": ["city"],
+}
 
 
 def forecast(city: str, days: int = 1) -> dict[str, Any]:
@@ -27,18 +34,34 @@ async def aforecast(city: str, days: int = 1) -> dict[str, Any]:
     return {"city": city, "days": days}
 
 
-def harness(func: Callable[..., Any], effect: Any) -> Harness:
-    return Harness([Tool.from_function(func, name="forecast", effect=effect)], store=":memory:")
+def days_in(city: str, days: int = 1) -> int:
+    """The days of a stay."""
+    return days
+
+
+def harness(func: Callable[..., Any], effect: Any, schema: Any = None) -> Harness:
+    if schema:
+        made = Tool.from_schema("forecast", schema, func, effect=effect)
+    else:
+        made = Tool.from_function(func, name="forecast", effect=effect)
+    return Harness([made], store=":memory:")
 
 
 def in_runs(size: int) -> list[list[dict[str, Any]]]:
     return [ARGUMENTS[start : start + size] for start in range(0, CALLS, size)]
 
 
-def ours(effect: str, size: int, *, as_a_model: bool = False) -> Callable[[], None]:
-    made = harness(forecast, effect)
+def ours(
+    effect: str,
+    size: int,
+    *,
+    func: Callable[..., Any] = forecast,
+    schema: Any = None,
+    as_a_model: bool = False,
+) -> Callable[[], None]:
+    made = harness(func, effect, schema)
     runs = [
-        [(orjson.dumps(a).decode(), f"call_{a['days']}") if as_a_model else (a, None) for a in each]
+        [(TEXTS[a["days"]], f"call_{a['days']}") if as_a_model else (a, None) for a in each]
         for each in in_runs(size)
     ]
 
@@ -70,6 +93,15 @@ def theirs() -> Callable[[], object]:
     return lambda: [made.invoke(arguments) for arguments in ARGUMENTS]
 
 
+def theirs_as_a_model() -> Callable[[], object]:
+    """The same job: text is parsed, and the answer goes under its call id."""
+    made, call = langchain_tool(forecast), {"type": "tool_call", "name": "forecast"}
+    return lambda: [
+        made.invoke({**call, "args": json.loads(text), "id": f"call_{n}"})
+        for n, text in enumerate(TEXTS)
+    ]
+
+
 def theirs_async(func: Callable[..., Any]) -> Callable[[], None]:
     made = langchain_tool(func)
 
@@ -91,9 +123,11 @@ def rows() -> Iterator[Row]:
         "write, one run": (ours("write", CALLS), "invoke", "10x"),
         "read, runs of 20": (ours("read", 20), "invoke", "10x"),
         "write, runs of 20": (ours("write", 20), "invoke", "10x"),
+        "write, scalar result, runs of 20": (ours("write", 20, func=days_in), "invoke", "10x"),
+        "write, JSON Schema, runs of 20": (ours("write", 20, schema=SCHEMA), "invoke", "10x"),
         "write as text with a call id, runs of 20": (
             ours("write", 20, as_a_model=True),
-            "invoke",
+            "invoke of a ToolCall",
             "10x",
         ),
         "read, runs of 5": (ours("read", 5), "invoke", "10x"),
@@ -104,6 +138,7 @@ def rows() -> Iterator[Row]:
     }
     peers = {
         "invoke": theirs(),
+        "invoke of a ToolCall": theirs_as_a_model(),
         "ainvoke": theirs_async(aforecast),
         "ainvoke, sync": theirs_async(forecast),
     }

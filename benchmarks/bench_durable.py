@@ -1,5 +1,6 @@
 """Durable steps beside LangGraph and DBOS: 200-byte values, in runs of 20 steps."""
 
+import asyncio
 import itertools
 import os
 import sqlite3
@@ -8,12 +9,16 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
 from benchmarks.measure import Row, best_of, duration
-from pytest_ratchet import Harness, tool
+from pytest_ratchet import Harness, Tool, tool
 from pytest_ratchet.store import Journal, Store
+from pytest_ratchet.store.appends import after, insert
+from pytest_ratchet.store.steps import step_data
+from pytest_ratchet.store.tables import Tables
 from pytest_ratchet.store.verify import verify
 from pytest_ratchet.trace import Step
 from tests.store.postgres_server import PostgresServer, find_binaries
@@ -48,23 +53,54 @@ def ours(harness: Harness, name: str) -> Agent:
     return agent
 
 
+async def avalue(n: int) -> str:
+    return value()
+
+
+async def ours_async(harness: Harness, name: str) -> None:
+    async with harness.run() as run:
+        for n in range(STEPS):
+            assert (await run.acall(name, {"n": n})).ok
+        run.finish("done")
+
+
 class State(TypedDict):
     value: str
 
 
-def langgraph(folder: Path, stack: ExitStack) -> Agent:
-    from langgraph.checkpoint.sqlite import SqliteSaver
+def graph(node: Callable[[State], Any]) -> Any:
     from langgraph.graph import START, StateGraph
 
-    graph = StateGraph(State)
+    made = StateGraph(State)
     for before, name in itertools.pairwise([START, *map(str, range(STEPS))]):
-        graph.add_node(name, lambda state: {"value": value()})
-        graph.add_edge(before, name)
+        made.add_node(name, node)
+        made.add_edge(before, name)
+    return made
+
+
+def invoked(invoke: Callable[..., Any]) -> Any:
+    thread = {"configurable": {"thread_id": str(next(_numbers))}}
+    return invoke({"value": ""}, thread, durability="sync")
+
+
+def langgraph(folder: Path, stack: ExitStack) -> Agent:
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
     saver = stack.enter_context(SqliteSaver.from_conn_string(str(folder / "langgraph.db")))
-    app = graph.compile(checkpointer=saver)
-    return lambda: app.invoke(
-        {"value": ""}, {"configurable": {"thread_id": str(next(_numbers))}}, durability="sync"
-    )
+    app = graph(lambda state: {"value": value()}).compile(checkpointer=saver)
+    return partial(invoked, app.invoke)
+
+
+def async_langgraph(folder: Path, stack: ExitStack, runner: asyncio.Runner) -> Agent:
+    from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+    async def node(state: State) -> State:
+        return {"value": value()}
+
+    saving = AsyncSqliteSaver.from_conn_string(str(folder / "async-langgraph.db"))
+    app = graph(node).compile(checkpointer=runner.run(saving.__aenter__()))
+    stack.callback(lambda: runner.run(saving.__aexit__(None, None, None)))
+    return lambda: runner.run(invoked(app.ainvoke))
 
 
 def dbos(folder: Path, stack: ExitStack) -> Agent:
@@ -106,11 +142,17 @@ def per_step(rounds: int, runs: int, threads: int = 1, **agents: Agent) -> dict[
 
 
 def fill(store: Store, steps: int) -> None:
-    """Runs of 200 steps, straight into the journal."""
+    """Runs of 200 steps, straight into the tables."""
+
+    def add_steps(journal: Journal, tables: Tables) -> None:
+        for n in range(200):
+            step = Step("read", {"n": n}, value(), effect="read")
+            insert(tables, append := after(journal.head, step_data(step, None, False, None)))
+            journal.head = append[0]
+
     for _ in range(steps // 200):
         (journal := Journal(store)).open()
-        for n in range(200):
-            journal.step(Step("read", {"n": n}, value(), effect="read"))
+        store.backend.write(partial(add_steps, journal), False)
         journal.close(ended=True)
 
 
@@ -132,6 +174,7 @@ def rows() -> Iterator[Row]:
 
         peers = {"LangGraph": langgraph(folder, stack), "DBOS": dbos(folder, stack)}
         yield from beside_peers(harness("store.db"), peers, folder, stack)
+        yield from on_a_loop(folder)
         yield from at_scale(harness("small.db"), harness("large.db"))
     if binaries := find_binaries():
         with closing(PostgresServer(binaries)) as server:
@@ -165,6 +208,26 @@ def beside_peers(
         ratio=f"{min(took[peer] for peer in peers) / took['write']:.1f}x",
         goal="10x",
     )
+
+
+def on_a_loop(folder: Path) -> Iterator[Row]:
+    tools = [Tool.from_function(avalue, name=name, effect=name) for name in ("write", "read")]
+    with asyncio.Runner() as runner, ExitStack() as stack:
+        harness = stack.enter_context(closing(Harness(tools, store=folder / "async.db")))
+        took = per_step(
+            10,
+            2,
+            write=lambda: runner.run(ours_async(harness, "write")),
+            read=lambda: runner.run(ours_async(harness, "read")),
+            peer=async_langgraph(folder, stack, runner),
+        )
+    for name in ("write", "read"):
+        yield Row(
+            f"Durable async {name} on SQLite (a thread hop for each commit)",
+            duration(took[name]),
+            f"LangGraph {duration(took['peer'])}",
+            ratio=f"{took['peer'] / took[name]:.1f}x",
+        )
 
 
 def on_postgres(harness: Harness) -> Iterator[Row]:

@@ -82,7 +82,7 @@ class Call:
         self.raw = raw
         self.call_id = call_id if call_id is None or type(call_id) is str else str(call_id)
         self.body = body
-        """What runs in place of the tool's function."""
+        """What runs in place of the tool's function. It is awaited if ``thread`` is set."""
         self.tool: AnyTool | None = None
         self.parent: Call | None = None
         """The call whose tool made this one."""

@@ -4,7 +4,6 @@ import time
 
 from pytest_ratchet import constraints
 from pytest_ratchet.harness import outcomes, reading, recording, writes
-from pytest_ratchet.harness.arguments.annotations import is_async
 from pytest_ratchet.harness.call import Call
 from pytest_ratchet.harness.errors import RunStopped, ToolError, Unavailable
 from pytest_ratchet.harness.failures import raise_injected
@@ -21,7 +20,7 @@ from pytest_ratchet.trace.canonical import Unrepresentable, canonical
 def life(call: Call, inline: bool = False) -> Life[Step]:
     """Make a call's step, and end as its policy says. *inline* lets a body block this thread."""
     __tracebackhide__ = True
-    run, overlap = call.run, call.overlap
+    run, overlap, flights = call.run, call.overlap, call.run.flights
     overlap.running.add(call)
     if run.sinks.any:
         run.sinks.tell("ratchet_step_started", call=call)
@@ -49,10 +48,11 @@ def life(call: Call, inline: bool = False) -> Life[Step]:
     finally:
         overlap.running.remove(call)
         overlap.is_open = False
-        if run.ledger.flying:
-            run.ledger.flying.pop(call, None)
-            if call.landed:
-                call.landed.set()
+        if flights.first and call.tool and flights.first.get(call.name) is call:
+            del flights.first[call.name]
+        if flights.queued:
+            with run.lock:
+                flights.land(call)
         if run.sinks.any:
             run.sinks.tell("ratchet_step_finished", call=call, step=call.step)
     assert call.step
@@ -65,7 +65,7 @@ def _execute(call: Call, inline: bool) -> Life[None]:
     """Leave the call with a value, a failure or a recorded step. A refusal is raised."""
     __tracebackhide__ = True
     run = call.run
-    ledger, hooks = run.ledger, run.hooks
+    ledger, flights, hooks = run.ledger, run.flights, run.hooks
 
     # What was asked for?
     try:
@@ -77,10 +77,9 @@ def _execute(call: Call, inline: bool) -> Life[None]:
         raise
 
     # Has it been done already?
-    if is_write := tool.effect == "write":
-        ledger.flying[call] = None
-        if len(ledger.flying) > 1:
-            yield from writes.wait_for_equals(call)
+    is_write = tool.effect == "write"
+    if is_write and (flights.first.setdefault(call.name, call) is not call or flights.queued):
+        yield from writes.wait_for_equals(call)
     if run.replay or call.call_id in ledger.by_id:
         if replaying.recall(call):
             return
@@ -96,6 +95,9 @@ def _execute(call: Call, inline: bool) -> Life[None]:
         return
     _check(call, tool)
     if hooks and (yield from reading.let_hooks_edit(call, tool, "before_execute")):
+        if is_write:
+            with run.lock:
+                flights.queue(call)
         if ledger.doubts and (yield from writes.settle_doubt(call, tool)):
             return
         _check(call, tool)
@@ -108,7 +110,7 @@ def _execute(call: Call, inline: bool) -> Life[None]:
             yield run.recorder.commit(run.recorder.flush)
     elif is_write:
         writes.intend(call)
-    func, awaited = (call.body, is_async(call.body)) if call.body else (tool.func, tool.is_async)
+    func, awaited = (call.body, bool(call.thread)) if call.body else (tool.func, tool.is_async)
     while True:
         call.attempts += 1
         body, doubted = None, False

@@ -1,14 +1,11 @@
 """What a run knows about its writes, so that none happens twice."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from pytest_ratchet.harness.identity import Identity, Key
 from pytest_ratchet.harness.threads import Job
 from pytest_ratchet.trace import Step
-
-if TYPE_CHECKING:
-    from pytest_ratchet.harness.call import Call
 
 Answer: TypeAlias = tuple[Identity, Step, bool]
 """A write, its step, and whether its fallback was then called."""
@@ -44,13 +41,11 @@ class Write(Identity):
 
 
 class Ledger:
-    """The writes that are in flight, in doubt, or done under a call id."""
+    """The writes that are in doubt, or done under a call id."""
 
-    __slots__ = ("_by_key", "by_id", "doubts", "flying")
+    __slots__ = ("_by_key", "by_id", "doubts")
 
     def __init__(self) -> None:
-        self.flying: dict[Call, None] = {}
-        """The writes in flight, the earliest first."""
         self.doubts: dict[Key, Write] = {}
         self.by_id: dict[str, Answer | None] = {}
         """Most ids come once, so keys are made only for one that comes again. It is then None."""

@@ -2,6 +2,7 @@
 
 import copy
 import threading
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NoReturn, cast
@@ -11,6 +12,7 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness.context import inside
 from pytest_ratchet.harness.errors import RunStopped
 from pytest_ratchet.harness.events import Sinks, make_event
+from pytest_ratchet.harness.flights import Flights
 from pytest_ratchet.harness.groups import AnyTool, Snapshot
 from pytest_ratchet.harness.hooks import Hook, Phase
 from pytest_ratchet.harness.ledger import Ledger
@@ -35,6 +37,24 @@ if TYPE_CHECKING:
 class Progress:
     """The base of :class:`Run`. What most runs never set is a class attribute."""
 
+    # With more than 30 other attributes, CPython would give each run a dict of its own.
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_places",
+        "_turn_start",
+        "_unseen",
+        "flights",
+        "guards",
+        "lock",
+        "replay",
+        "stage",
+        "step_limit",
+        "steps",
+        "stopped",
+        "succeeded",
+    )
+
     harness: "Harness"
     journal: Journal
     recorder: Recorder
@@ -46,7 +66,6 @@ class Progress:
     ledger: Ledger
     overlap: Overlap
     numbers: Iterator[int]
-    replay: Replay | None = None
 
     input: Any = None
     task: str | None = None
@@ -56,20 +75,14 @@ class Progress:
     output: Any = None
     passed: bool | None = None
     finished = False
-    stage: str | None = None
-    step_limit: int | None = None
-    """With this many steps made, the next call stops the run."""
     extra_steps = 0
     """What counts towards the limit but is no step: a call sent again, a move or a jump."""
     is_open = False
-    stopped: RunStopped | None = None
     _entered = False
     _violations: tuple[str, ...] = ()
     _resumed: Resumed | None = None
     _state: State | None = None
     _redactor: Redactor | None = None
-    _unseen: list[Step] | None = None
-    """The steps that the redactor has not learned from, once there is one."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
@@ -80,7 +93,16 @@ class Progress:
         """Each can block a step, by returning the rule that it breaks."""
         self.succeeded: set[str] = set()
         self.raised: list[BaseException] = []
+        self.flights = Flights()
+        self.replay: Replay | None = None
+        self.stage: str | None = None
+        self.step_limit: int | None = None
+        """With this many steps made, the next call stops the run."""
+        self.stopped: RunStopped | None = None
+        self._unseen: list[Step] | None = None
+        """The steps that the redactor has not learned from, once there is one."""
         self._places: list[int] = []
+        self._turn_start = 0
 
     @property
     def run_id(self) -> str:
@@ -166,13 +188,12 @@ class Progress:
     def add_step(self, step: Step, number: int) -> None:
         """Put a step on the trace. Those of one turn go in the order that they were asked for."""
         steps, places = self.steps, self._places
-        if places and places[-1] > number:
-            index = len(steps)
-            while index and steps[index - 1].turn == step.turn and places[index - 1] > number:
-                index -= 1
+        if steps and steps[-1].turn == step.turn:
+            index = bisect(places, number, self._turn_start)
             steps.insert(index, step)
             places.insert(index, number)
         else:
+            self._turn_start = len(steps)
             steps.append(step)
             places.append(number)
         if step.error is None:

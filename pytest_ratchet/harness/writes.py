@@ -18,17 +18,19 @@ from pytest_ratchet.trace.canonical import canonical
 
 def wait_for_equals(call: Call) -> Life[None]:
     """Let each equal write that took off earlier land, since its outcome decides this one's."""
-    flying = call.run.ledger.flying
-    while other := _earlier_equal(call, list(flying)):
+    run = call.run
+    while True:
+        with run.lock:
+            run.flights.queue(call)
+            if (other := run.flights.ahead_of(call)) is None:
+                return
+            landed = other.landed = other.landed or threading.Event()
         if call.is_within(other) or (call.thread is None and other.thread == threading.get_ident()):
             raise ToolError(
                 f"The same {call.name} is still running, so it was not run again.",
                 category=Category.IN_DOUBT,
             )
-        with call.run.lock:
-            landed = other.landed = other.landed or threading.Event()
-        if other in flying:  # else it may have landed without seeing the event
-            yield Invoke(call, landed.wait, {})
+        yield Invoke(call, landed.wait, {})
 
 
 def settle_doubt(call: Call, tool: AnyTool) -> Life[bool]:
@@ -121,15 +123,6 @@ def tell_callers(call: Call) -> None:
     caller = call.parent
     while caller:
         caller.wrote_inside, caller = True, caller.parent
-
-
-def _earlier_equal(call: Call, flying: list[Call]) -> Call | None:
-    for other in flying[: flying.index(call)]:
-        # One that has its step is done, even if a signal has kept it from landing.
-        is_rival = other.name == call.name and other.step is None
-        if is_rival and not other.identity.effects.isdisjoint(call.identity.effects):
-            return other
-    return None
 
 
 def _reconciled(call: Call, tool: AnyTool, write: Write) -> Life[Happened | NotHappened | None]:

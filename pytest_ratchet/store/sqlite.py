@@ -25,11 +25,11 @@ _wants_sync = attrgetter("sync")
 class _Job:
     """A thread's work, which whichever thread next leads commits."""
 
-    __slots__ = ("done", "error", "result", "sync", "work")
+    __slots__ = ("done", "error", "result", "single", "sync", "work")
     result: Any
 
-    def __init__(self, work: Callable[[Tables], Any], sync: bool) -> None:
-        self.work, self.sync, self.done = work, sync, False
+    def __init__(self, work: Callable[[Tables], Any], sync: bool, single: bool) -> None:
+        self.work, self.sync, self.single, self.done = work, sync, single, False
         self.error: Exception | None = None
 
 
@@ -73,7 +73,7 @@ class Sqlite:
             return result
 
     def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
-        job = _Job(work, sync)
+        job = _Job(work, sync, single)
         try:
             with self._mutex:
                 self._jobs[job] = None
@@ -125,7 +125,8 @@ class Sqlite:
             line.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             line.sync = sync
         try:
-            line.execute("BEGIN IMMEDIATE")
+            if len(jobs) > 1 or not jobs[0].single:
+                line.execute("BEGIN IMMEDIATE")
             for job in jobs:
                 try:
                     job.result = job.work(line.tables)
@@ -135,7 +136,8 @@ class Sqlite:
                     job.error = error
                     return job
             try:
-                line.execute("COMMIT")
+                if connection.in_transaction:
+                    line.execute("COMMIT")
             except (KeyboardInterrupt, SystemExit):  # a signal is handled as the sync returns
                 for job in jobs:
                     job.done = not connection.in_transaction

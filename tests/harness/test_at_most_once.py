@@ -142,6 +142,17 @@ def test_equal_writes_in_one_turn_wait_for_each_other(many, outcome, ids, effect
     assert len(pay.calls) == effects
 
 
+@pytest.mark.parametrize(
+    "many", [lambda r, c: r.call_many(c), lambda r, c: asyncio.run(r.acall_many(c))]
+)
+def test_a_wide_turn_makes_each_write_once_and_keeps_its_order(many):
+    pay, amounts = scripted(), [n % 40 for n in range(120)]
+    with harness_of(pay).run() as run:
+        steps = many(run, [("pay", {"amount": n}, f"c{n}") for n in amounts])
+    assert [step.args["amount"] for step in steps] == amounts
+    assert sorted(pay.calls) == [step.args["amount"] for step in run.steps] == list(range(40))
+
+
 def test_racing_threads_make_one_write_for_each_id(tmp_path):
     pay = scripted()
     with harness_of(pay, store=tmp_path / "s.db").run() as run, ThreadPoolExecutor(8) as pool:

@@ -321,3 +321,16 @@ def test_a_uuid_is_a_run_id_and_unknown_usage_is_none():
     with harness_of().run(run_id := uuid.uuid4()) as run:
         run.spend(tokens=7, cost=None)
     assert (run.trace.run_id, run.trace.usage) == (str(run_id), (7, 0))
+
+
+def test_a_closed_run_is_freed_without_the_cycle_collector():
+    harness = harness_of(scripted())
+    gc.disable()
+    try:
+        with harness.run() as run:
+            assert run.call("pay", {"amount": 1}, "c1").ok
+        freed = weakref.ref(run)
+        del run
+        assert freed() is None
+    finally:
+        gc.enable()

@@ -159,7 +159,9 @@ def test_a_write_syncs_once_and_a_read_never(tmp_path, monkeypatch):
 
     def traced(*args, **options):
         connection = connect(*args, **options)
-        connection.set_trace_callback(statements.append)
+        connection.set_trace_callback(
+            lambda sql: statements.append((sql, connection.in_transaction))
+        )
         return connection
 
     monkeypatch.setattr(sqlite3, "connect", traced)
@@ -168,7 +170,8 @@ def test_a_write_syncs_once_and_a_read_never(tmp_path, monkeypatch):
     journal.step(Step("write"), intent=journal.intent("write", {}))
     journal.close(ended=True)
     commits, mode = [], None
-    for statement in statements:
+    for statement, in_transaction in statements:
         mode = statement.split()[-1] if statement.startswith("PRAGMA synchronous") else mode
-        commits += [mode] if mode and statement == "COMMIT" else []
+        is_commit = statement == "COMMIT" if in_transaction else statement.startswith("INSERT")
+        commits += [mode] if mode and is_commit else []
     assert commits == ["NORMAL", "NORMAL", "FULL", "NORMAL", "FULL"]
