@@ -76,7 +76,7 @@ def _test(trace: Trace) -> Iterator[str]:
 
 def _calls(trace: Trace) -> Iterator[str]:
     notes, made = list(trace.notes), 0
-    sent = Counter((step.call_id, _call(step)) for step in trace.steps if step.call_id)
+    sent = Counter[object]((step.call_id, _call(step)) for step in trace.steps if step.call_id)
     for turn in turns_of(trace):
         yield ""
         while notes and notes[0].position <= made:
