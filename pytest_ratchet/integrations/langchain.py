@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import aclosing, closing
+from contextlib import aclosing
+from contextvars import copy_context
 from types import SimpleNamespace
 from typing import Any, TypeVar, Unpack, cast
 from uuid import UUID
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import Harness, current_call
+from pytest_ratchet.harness.groups import Snapshot
 from pytest_ratchet.integrations.attached import extra
 from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
 from pytest_ratchet.integrations.attached.offers import Offer
@@ -77,19 +79,23 @@ def _attached(base: Any, attachment: Attachment, offers: tuple[Offer, ...]) -> A
     def stream(graph: Any, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         visit = _Visit(attachment, offers, input)
         chunks = base.stream(graph, input, visit.listening(config), **options)
-        with visit, closing(chunks):
-            while True:
-                with visit.current():
-                    if (chunk := next(chunks, _END)) is _END:
-                        return visit.end()
-                yield chunk
+        with visit:
+            with visit.current():
+                context = copy_context()
+            try:
+                while (chunk := context.run(next, chunks, _END)) is not _END:
+                    yield chunk
+            finally:
+                context.run(chunks.close)
+            context.run(visit.end)
 
     async def astream(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
         visit = _Visit(attachment, offers, input)
         chunks = base.astream(graph, input, visit.listening(config), **options)
+        current = visit.current()
         async with visit, aclosing(chunks):
             while True:
-                with visit.current():
+                with current:
                     if (chunk := await anext(chunks, _END)) is _END:
                         visit.end()
                         return
@@ -108,7 +114,7 @@ class _Visit(Visit, BaseCallbackHandler):
     def __init__(self, attachment: Attachment, offers: tuple[Offer, ...], input: Any) -> None:
         said = None if isinstance(input, Command) else state_field(input, "messages") or input
         super().__init__(attachment, last_user_message([said] if _is_message(said) else said))
-        self._offers = offers
+        self._offers, self._offered = offers, Snapshot()
         self._graph_run: UUID | None = None
         self._state: Any = None
 
@@ -129,7 +135,10 @@ class _Visit(Visit, BaseCallbackHandler):
     def on_chain_start(self, *chain: Any, run_id: UUID, **details: Any) -> None:
         if self._graph_run is None:
             self._graph_run = run_id
-            self.offer(self._offers)
+            self._offered = self.offer(self._offers)
+
+    def on_chat_model_start(self, *request: Any, **details: Any) -> None:
+        """Without this, LangChain turns the whole conversation into text for each request."""
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if run_id == self._graph_run:
@@ -146,7 +155,7 @@ class _Visit(Visit, BaseCallbackHandler):
             if block["type"] == "server_tool_call":
                 asked = Asked(block["name"], block["args"], block["id"])
                 witness(self, Offer(asked.name), asked)
-        tools = self.offer(self._offers)
+        tools = self._offered
         # Another name may be that of a structured output. The tool node records it if it is not.
         sent: list[Any] = [call for call in message.tool_calls if call["name"] in tools.tools]
         sent += message.invalid_tool_calls

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias, TypeVar, Unpack
 
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import Harness, RunStopped, current_call
-from pytest_ratchet.integrations.attached import extra
+from pytest_ratchet.integrations.attached import extra, relies_on
 from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
 from pytest_ratchet.integrations.attached.calls import FrameworkCall
-from pytest_ratchet.integrations.attached.offers import Offer
+from pytest_ratchet.integrations.attached.offers import Offer, offers_of
 from pytest_ratchet.integrations.attached.visit import Asked, Visit, read
 from pytest_ratchet.trace import capture
 
@@ -39,6 +39,7 @@ def attach(peer: P, harness: Harness | None = None, **settings: Unpack[Settings]
     others: list[Any] = [each for each in peer.middleware or () if not isinstance(each, _Layer)]
     # Ahead of the user's middleware, so that it judges the very call that is going to run.
     if isinstance(peer, Client):
+        relies_on(peer, "_session", "_exit_stack")
         if peer._session:
             raise RatchetError(
                 "Attach a client before it connects: async with attach(Client(...))."
@@ -88,7 +89,8 @@ class _Layer(ABC):
         if asked.name not in self._listed:
             visit.refuse(asked, words := f"Unknown tool: {asked.name}")
             return error_result(str(asked.problem or words))
-        visit.expect([asked])
+        if asked.repairs:
+            visit.expect([asked])
 
         def invoke(changed: dict[str, Any] | None) -> Any:
             if changed is None and not asked.repairs:
@@ -110,12 +112,18 @@ class _Layer(ABC):
 
     def _learn(self, listing: Any) -> Any:
         page = listing if isinstance(listing, dict) else listing.model_dump(by_alias=True)
-        for tool in page.get("tools", ()):
-            if self._listed.get(name := tool["name"]) != tool:
-                read_only = (tool.get("annotations") or {}).get("readOnlyHint")
-                self._by_name[name] = Offer.of(name, tool.get("inputSchema", {}), read_only)
-                self._listed[name] = tool
-        self._offers = tuple(self._by_name.values())
+        self._listed |= {tool["name"]: tool for tool in page.get("tools", ())}
+        self._offers = offers_of(
+            [
+                (
+                    name,
+                    tool.get("inputSchema", {}),
+                    (tool.get("annotations") or {}).get("readOnlyHint"),
+                )
+                for name, tool in self._listed.items()
+            ]
+        )
+        self._by_name = dict(zip(self._listed, self._offers, strict=True))
         return page
 
 
@@ -131,14 +139,18 @@ class _ClientLayer(_Layer):
 
     async def serve(self, message: Any, send: Send) -> Any:
         __tracebackhide__ = True
-        if not (visit := Visit(self.attachment)).joined:
-            visit = self._own if self._own and self._own.run.is_open else self._open(visit)
+        if self.attachment.run_to_join():
+            visit = Visit(self.attachment)
+        else:
+            visit = self._own if self._own and self._own.run.is_open else self._open()
         with visit.current():
             tools, asked = visit.offer(self._offers), _asked(message)
             asked = asked if asked.name in tools.tools else read(tools, asked)
             return await self.call(visit, asked, message, send)
 
-    def _open(self, visit: Visit) -> Visit:
+    def _open(self) -> Visit:
+        visit = Visit(self.attachment)
+
         def close(kind: object, error: BaseException | None, traceback: Any) -> None:
             with suppress(RunStopped):  # the caller has had it
                 if visit.run.is_open and error is None:

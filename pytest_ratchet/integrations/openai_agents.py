@@ -4,6 +4,7 @@ import asyncio
 import functools
 from collections.abc import Iterator
 from contextlib import ExitStack
+from types import MethodType
 from typing import Any, TypeVar, Unpack
 
 from pytest_ratchet.errors import RatchetError
@@ -23,9 +24,10 @@ with extra("openai-agents"):
     from agents.lifecycle import RunHooksBase
     from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
-    from pytest_ratchet.integrations.attached.function_tool import wrap
+    from pytest_ratchet.integrations.attached import function_tool, local_tools
 
 A = TypeVar("A", bound=Agent[Any])
+_LOCAL = ("shell_call", "local_shell_call", "apply_patch_call", "custom_tool_call")
 
 
 def attach(agent: A, harness: Harness | None = None, **settings: Unpack[Settings]) -> A:
@@ -36,6 +38,7 @@ def attach(agent: A, harness: Harness | None = None, **settings: Unpack[Settings
     """
     if not isinstance(agent, Agent):
         raise RatchetError(f"attach() takes an OpenAI Agents Agent, not {type(agent).__name__}.")
+    function_tool.check_release()
     attachment, team = Attachment(harness, **settings), list(_team(agent, set()))
     members = [member for member in team if member]
     tools = [tool for member in members for tool in member.tools]
@@ -151,15 +154,27 @@ class _Hooks(RunHooksBase[Any, Any]):
 
 
 def _hear(visit: _Visit, tools: Snapshot, response: ModelResponse) -> None:
-    items = [item for item in response.output if item.type == "function_call"]
+    calls = []
     for item in response.output:
-        if item.type != "function_call" and item.type.endswith("_call"):
-            for call in read_message(item.model_dump(mode="json")):
+        if item.type == "function_call":
+            calls.append(Asked(_name(item), item.arguments or "{}", item.call_id))
+        elif item.type.endswith("_call"):
+            for call in read_message(item.model_dump(mode="json", exclude_none=True)):
                 if isinstance(call, Call):
-                    sent = parsed(call.arguments)
+                    sent = (
+                        call.arguments
+                        if item.type == "custom_tool_call"
+                        else parsed(call.arguments)
+                    )
                     sent = sent if isinstance(sent, dict) else {"input": call.arguments}
-                    witness(visit, Offer(call.name), Asked(call.name, sent, call.id))
-    calls = [Asked(_name(item), item.arguments or "{}", item.call_id) for item in items]
+                    asked = Asked(call.name, sent, call.id)
+                    if item.type in _LOCAL and call.name in tools.tools:
+                        calls.append(asked)
+                    elif (
+                        witness(visit, Offer(call.name), asked).replayed
+                        and item.type == "computer_call"
+                    ):
+                        visit.run.stop("The run cannot resume: it would repeat a computer action.")
     visit.hear(calls, response.usage.total_tokens)
     for asked in calls:
         if asked.name not in tools.tools:
@@ -176,9 +191,9 @@ def _team(agent: Agent[Any] | None, seen: set[int]) -> Iterator[Agent[Any] | Non
         seen.add(id(agent))
         yield agent
         for each in agent.handoffs if agent else ():
-            target: Any = (
-                each._agent_ref and each._agent_ref() if isinstance(each, Handoff) else each
-            )
+            target: Any = each
+            if isinstance(each, Handoff):
+                target = (reference := getattr(each, "_agent_ref", None)) and reference()
             yield from _team(target, seen)
         for tool in agent.tools if agent else ():
             if inner := getattr(tool, "_agent_instance", None):
@@ -196,16 +211,34 @@ def _handoffs(agent: Agent[Any]) -> dict[str, str]:
 
 
 def _watch(agent: Agent[Any]) -> None:
+    if "get_all_tools" not in vars(agent):
+        vars(agent).update(get_all_tools=MethodType(_tools, agent), clone=MethodType(_clone, agent))
+
+
+async def _tools(agent: Agent[Any], context: Any) -> list[Any]:
     """Wrap each tool as the agent lists it, since those from MCP are new in every turn."""
-    if "get_all_tools" in vars(agent):
-        return
-
-    async def get_all_tools(context: Any) -> list[Any]:
-        tools = await type(agent).get_all_tools(agent, context)
-        offers = [wrap(tool, _Visit) for tool in tools if isinstance(tool, FunctionTool)]
-        if visit := _Visit.find():
+    tools = await type(agent).get_all_tools(agent, context)
+    if visit := _Visit.find():
+        offers = [
+            function_tool.wrap(tool, _Visit)
+            if isinstance(tool, FunctionTool)
+            else local_tools.wrap(tool, _Visit)
+            for tool in tools
+        ]
+        if agent.handoffs:
             offers += (Offer(name, read_only=True) for name in _handoffs(agent))
-            visit.tools[id(agent)] = visit.offer(tuple(offers))
-        return tools
+        visit.tools[id(agent)] = visit.offer(tuple(filter(None, offers)))
+    elif "_ratchet" in vars(agent) and not isinstance(get_default_agent_runner(), _Runner):
+        raise RatchetError(
+            f"The SDK's default runner was replaced, so {agent.name} would run with no harness. "
+            "Call attach() after set_default_agent_runner()."
+        )
+    return tools
 
-    vars(agent)["get_all_tools"] = get_all_tools
+
+def _clone(agent: Agent[Any], **changes: Any) -> Agent[Any]:
+    """A clone, often with a test's model, is attached as its original is."""
+    _watch(clone := type(agent).clone(agent, **changes))
+    if attachment := vars(agent).get("_ratchet"):
+        vars(clone)["_ratchet"] = attachment
+    return clone

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.harness import Harness
 from pytest_ratchet.harness.groups import Snapshot
-from pytest_ratchet.integrations.attached import extra
+from pytest_ratchet.integrations.attached import extra, relies_on
 from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
-from pytest_ratchet.integrations.attached.offers import Offer
+from pytest_ratchet.integrations.attached.offers import Offer, offers_of
 from pytest_ratchet.integrations.attached.seam import Seam, witness
 from pytest_ratchet.integrations.attached.values import last_user_message
 from pytest_ratchet.integrations.attached.visit import Asked, Visit, read
@@ -42,9 +42,22 @@ def attach(agent: A, harness: Harness | None = None, **settings: Unpack[Settings
     attachment, root = Attachment(harness, **settings), inner.root_capability
     if ours := next((each for each in root.capabilities if isinstance(each, _Ratchet)), None):
         ours.attachment = attachment
-    else:  # pydantic-ai has no public way to add a capability to an agent that exists
-        inner._root_capability = CombinedCapability([root, _Ratchet(attachment)])
+    else:
+        _add(inner, _Ratchet(attachment))
     return agent
+
+
+def _add(agent: Agent[Any, Any], ours: "_Ratchet") -> None:
+    """pydantic-ai has no public way to add a capability to an agent, or to outlast an override."""
+    relies_on(agent, "_root_capability", "_effective_root_capability")
+    agent._root_capability = root = CombinedCapability([agent.root_capability, ours])
+
+    def effective() -> CombinedCapability[Any]:
+        found = type(agent)._effective_root_capability(agent)
+        has_ours = found is root or any(each is ours for each in found.capabilities)
+        return found if has_ours else CombinedCapability([found, ours])
+
+    vars(agent)["_effective_root_capability"] = effective
 
 
 class _Visit(Visit):
@@ -118,7 +131,7 @@ class _Toolset(WrapperToolset[Any]):
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools = await super().get_tools(ctx)
         if visit := _Visit.find():
-            visit.tools = visit.offer(tuple(_offer(tool.tool_def) for tool in tools.values()))
+            visit.tools = visit.offer(offers_of([_parts(t.tool_def) for t in tools.values()]))
             if visit.attachment.unseen and ctx.agent:
                 toolsets = ctx.agent.toolsets
                 fixed = [each for each in toolsets if isinstance(each, FunctionToolset)]
@@ -145,7 +158,8 @@ class _Toolset(WrapperToolset[Any]):
             return self.wrapped.call_tool(name, args, ctx, tool)
 
         sent = visit.sent.pop(ctx.tool_call_id, tool_args)
-        return await _Seam(visit, _offer(tool.tool_def), sent, ctx.tool_call_id).arun(invoke)
+        offer = Offer.of(*_parts(tool.tool_def))
+        return await _Seam(visit, offer, sent, ctx.tool_call_id).arun(invoke)
 
 
 class _Seam(Seam):
@@ -160,9 +174,8 @@ class _Seam(Seam):
         raise ToolFailed(message)
 
 
-def _offer(tool: ToolDefinition) -> Offer:
-    read_only = tool.annotations and tool.annotations.read_only
-    return Offer.of(tool.name, tool.parameters_json_schema, read_only)
+def _parts(tool: ToolDefinition) -> tuple[str, Any, object]:
+    return tool.name, tool.parameters_json_schema, tool.annotations and tool.annotations.read_only
 
 
 def _has_native_tools(ctx: RunContext[Any]) -> bool:

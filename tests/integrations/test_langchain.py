@@ -194,3 +194,9 @@ def test_a_call_that_arrives_in_chunks_is_repaired(shop, traces):
     chunks = [chunk for chunk, _ in graph.stream(ASK, stream_mode="messages")]
     assert any(isinstance(chunk, AIMessageChunk) for chunk in chunks)
     assert (shop.paid, traces()[0].output) == ([("A1", 500)], "Done.")
+
+
+def test_a_release_that_moves_the_seam_is_refused(shop, monkeypatch):
+    monkeypatch.delattr("langgraph.prebuilt.ToolNode._execute_tool_async")
+    with pytest.raises(RatchetError, match="needs ToolNode._execute_tool_async, and this release"):
+        LangChain(shop.tools, []).attach()

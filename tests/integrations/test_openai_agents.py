@@ -1,16 +1,17 @@
 """What only the OpenAI Agents SDK has. The models are scripted."""
 
 import asyncio
+from unittest import mock
 
 import agents
 import pytest
 from agents import Runner, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
-from openai.types.responses import ResponseFunctionWebSearch
-from pydantic import BaseModel
+from openai.types.responses import ResponseFunctionWebSearch, ResponseOutputItem
+from pydantic import BaseModel, TypeAdapter
 
-from pytest_ratchet import Harness, RunStopped
-from pytest_ratchet.constraints import Requires
+from pytest_ratchet import Harness, RatchetError, RunStopped
+from pytest_ratchet.constraints import Limit, Requires
 from pytest_ratchet.harness import current_run
 from pytest_ratchet.integrations.openai_agents import attach
 from tests.integrations.frameworks import OpenAIAgents
@@ -186,3 +187,74 @@ def test_a_cancelled_stream_closes_its_run_with_its_write_in_doubt(traces):
     runs, result = [], None
     asyncio.run(main())
     assert (runs[0].is_open, outcomes(traces)) == (False, [("pay", "in_doubt")])
+
+
+def item(kind, **fields):
+    data = {"type": f"{kind}_call", "id": "i", "call_id": "c", "status": "completed", **fields}
+    return TypeAdapter(ResponseOutputItem).validate_python(data)
+
+
+def local(name, work):
+    """A tool that the SDK runs on this machine, and a model's call of it."""
+    if name == "shell":
+        output = agents.ShellResult([agents.ShellCommandOutput(stdout="Did it.")])
+        tool = agents.ShellTool(lambda request: work() and output)
+        return tool, item(name, action={"commands": ["make"]})
+    if name == "local_shell":
+        action = {"type": "exec", "command": ["make"], "env": {}}
+        return agents.LocalShellTool(lambda request: work()), item(name, action=action)
+    if name == "apply_patch":
+        tool = agents.ApplyPatchTool(mock.Mock(delete_file=lambda operation: work()))
+        return tool, item(name, operation={"type": "delete_file", "path": "old.txt"})
+    tool = agents.CustomTool(name, "Runs SQL.", lambda context, text: work())
+    return tool, item("custom_tool", name=name, input="DELETE FROM orders")
+
+
+def play(agent, *calls):
+    """What the model is told of these calls, each in a response of its own."""
+    responses = [[call.model_copy(update={"call_id": f"c{n}"})] for n, call in enumerate(calls)]
+    result = run(agent.clone(model=ScriptedModel([*responses, [assistant_message("Done.")]])))
+    return [str(each) for each in result.to_input_list() if "output" in each.get("type", "")]
+
+
+@pytest.mark.parametrize("name", ["shell", "local_shell", "apply_patch", "sql"])
+def test_a_local_tool_is_constrained_and_is_not_repeated_by_a_resume(name, traces):
+    tool, call = local(name, work := mock.Mock(return_value="Did it."))
+    harness = Harness(constraints=[Limit(name, calls=1)])
+    agent = attach(agents.Agent("A", tools=[tool]), harness)
+    for replay in (None, True):
+        with harness.run("one", replay=replay) as opened:
+            done, refused = play(agent, call, call)
+        assert work.call_count == 1
+        assert "Did it." in done and "Did it." not in refused
+        assert [(step.tool, step.ok) for step in opened.steps] == [(name, True), (name, False)]
+    assert opened.steps[0].replayed
+
+
+@pytest.mark.parametrize("name", ["shell", "apply_patch", "sql"])
+def test_a_local_tool_s_swallowed_exception_is_a_violation(name, traces):
+    tool, call = local(name, work := mock.Mock(side_effect=KeyError("lost")))
+    play(attach(agents.Agent("A", tools=[tool])), call, call)
+    assert (outcomes(traces), work.call_count) == ([(name, "in_doubt")] * 2, 1)
+    assert traces()[0].violations
+
+
+def test_a_resume_stops_before_it_repeats_a_computer_action(traces):
+    screen = mock.NonCallableMock(agents.Computer, environment="browser", dimensions=(9, 9))
+    screen.screenshot.return_value = "AAAA"
+    action = {"type": "click", "button": "left", "x": 1, "y": 2}
+    click = item("computer", action=action, pending_safety_checks=[])
+    agent = attach(agents.Agent("A", tools=[agents.ComputerTool(screen)]), harness := Harness())
+    with harness.run("one"):
+        play(agent, click)
+    with pytest.raises(RunStopped, match="computer action"), harness.run("one", replay=True):
+        play(agent, click)
+    assert screen.click.call_count == 1
+
+
+def test_a_replaced_runner_is_an_error_and_not_an_unguarded_agent(shop, monkeypatch):
+    agent = OpenAIAgents(shop.tools, [[REFUND], "Done."]).attach()
+    monkeypatch.setattr(agents.run, "DEFAULT_AGENT_RUNNER", agents.run.AgentRunner())
+    with pytest.raises(RatchetError, match="after set_default_agent_runner"):
+        agent.run()
+    assert shop.paid == []

@@ -164,3 +164,11 @@ def test_a_run_that_is_left_early_is_closed(shop, traces):
 
     inside, after = asyncio.run(main())
     assert (inside.is_open, inside.finished, after) == (False, False, None)
+
+
+def test_an_override_of_capabilities_keeps_the_harness(shop, traces):
+    agent = PydanticAI(shop.tools, [[REFUND], "Done."]).attach()
+    for capabilities in ([], agent.agent.root_capability.capabilities):
+        with agent.agent.override(capabilities=capabilities):
+            agent.run()
+    assert outcomes(traces) == [("refund", "ok")] * 2

@@ -18,3 +18,15 @@ def extra(name: str) -> Iterator[None]:
     except ImportError as error:
         command = f'pip install "pytest-agent-ratchet[{name}]"'
         raise MissingExtra(f"{error}. Install it with: {command}", name=error.name) from error
+
+
+def relies_on(owner: object, *names: str) -> None:
+    """Refuse a framework's release that lacks something private, rather than guard only a part."""
+    for name in names:
+        if not hasattr(owner, name):
+            kind = owner if isinstance(owner, type) else type(owner)
+            raise RatchetError(
+                f"attach() needs {kind.__name__}.{name}, and this release of "
+                f"{kind.__module__.partition('.')[0]} has none. "
+                "Upgrade pytest-agent-ratchet, or install an earlier release of the framework."
+            )

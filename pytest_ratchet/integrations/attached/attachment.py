@@ -3,11 +3,10 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from functools import lru_cache
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from pytest_ratchet.errors import RatchetError
-from pytest_ratchet.harness import Harness
+from pytest_ratchet.harness import Harness, Run, current_run
 from pytest_ratchet.harness.admission import admit
 from pytest_ratchet.harness.arguments.problems import listed
 from pytest_ratchet.harness.groups import AnyTool, Snapshot
@@ -15,6 +14,9 @@ from pytest_ratchet.harness.tickets import checked_scopes
 from pytest_ratchet.harness.tools.model import names_of
 from pytest_ratchet.harness.tools.options import Options
 from pytest_ratchet.integrations.attached.offers import Offer, build
+
+_MOST_KEPT = 256
+_READ: Options = {"effect": "read"}
 
 
 class Settings(TypedDict, total=False):
@@ -28,6 +30,13 @@ class Settings(TypedDict, total=False):
     """The ticket of each run that the agent opens by itself."""
     task: str | None
     """The task of each run that the agent opens by itself."""
+
+
+class Offered(NamedTuple):
+    """The harness's tools for some of a framework's."""
+
+    snapshot: Snapshot
+    by_offer: dict[Offer, AnyTool]
 
 
 class Attachment:
@@ -45,22 +54,36 @@ class Attachment:
         if not isinstance(harness, Harness | None):
             raise RatchetError(f"attach() takes a Harness after the agent, not {harness!r}.")
         self.harness = harness or Harness()
-        self.joins_any = harness is None
-        """With no harness named, an open run of any harness is joined."""
+        self._joins_any = harness is None
         self.scopes, self.task = checked_scopes(scopes), task
         self._options = dict(options or {})
         for name, given in self._options.items():
             self._check(name, given)
         for name in names_of(reads):
-            given = self._options[name] = {"effect": "read", **self._options.get(name, {})}
+            given = self._options[name] = _READ | self._options.get(name, {})
             if given["effect"] != "read":
                 raise RatchetError(f"{name} is in reads, and its options make it a write.")
         self._seen: set[str] = set()
         self.unseen = set(self._options)
         """The names in the settings that no tool has had so far."""
-        self._tool = lru_cache(1024)(self._build)
-        self.tools = lru_cache(256)(self._admit)
+        self._offered: dict[tuple[tuple[Offer, ...], Snapshot], Offered] = {}
+
+    def tools(self, offers: tuple[Offer, ...], declared: Snapshot) -> Offered:
         """The tools for some offers, given those of the run's harness."""
+        if (offered := self._offered.get((offers, declared))) is None:
+            if len(self._offered) >= _MOST_KEPT:
+                self._offered.clear()
+            offered = self._offered[offers, declared] = self._admit(offers, declared.tools)
+        return offered
+
+    def run_to_join(self) -> Run | None:
+        """The open run that the running code is in, if the agent belongs in it."""
+        run = current_run()
+        return (
+            run
+            if run and run.is_open and (self._joins_any or run.harness is self.harness)
+            else None
+        )
 
     def check_names(self, names: Iterable[str], *, complete: bool) -> None:
         """Note the agent's tools. If it has no others, a setting that names none is an error."""
@@ -97,12 +120,11 @@ class Attachment:
                 f"and {fallback} is neither."
             )
 
-    def _build(self, offer: Offer, declared: AnyTool | None) -> AnyTool:
-        return build(offer, declared, self._options.get(offer.name, {}))
-
-    def _admit(self, offers: tuple[Offer, ...], declared: Snapshot) -> Snapshot:
-        tools = {offer.name: self._tool(offer, declared.tools.get(offer.name)) for offer in offers}
+    def _admit(self, offers: tuple[Offer, ...], declared: Mapping[str, AnyTool]) -> Offered:
+        options = self._options
+        by_offer = {o: build(o, declared.get(o.name), options.get(o.name, {})) for o in offers}
+        tools = {offer.name: tool for offer, tool in by_offer.items()}
         self.check_names(tools, complete=False)
         # The rest have nothing to be admitted on but their schema, which has been checked.
-        reasons = admit([t for n, t in tools.items() if n in self._options or n in declared.tools])
-        return Snapshot(tools, reasons)
+        given = [t for n, t in tools.items() if n in declared or options.get(n, _READ) != _READ]
+        return Offered(Snapshot(tools, admit(given) if given else {}), by_offer)

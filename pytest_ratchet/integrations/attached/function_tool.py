@@ -4,14 +4,22 @@ import functools
 import json
 from typing import Any
 
-from agents import FunctionTool, ModelBehaviorError
+from agents import FunctionTool, ModelBehaviorError, function_tool
 
 from pytest_ratchet.harness import ToolError
+from pytest_ratchet.integrations.attached import relies_on
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.offers import Offer
 from pytest_ratchet.integrations.attached.seam import Seam
 from pytest_ratchet.integrations.attached.visit import Visit
 from pytest_ratchet.trace import Category
+
+
+@functools.cache
+def check_release() -> None:
+    """Without its inner layer, the SDK would turn a tool's exception into a result unseen."""
+    relies_on(tool := function_tool(lambda: None, name_override="probe"), "_is_agent_tool")
+    relies_on(tool.on_invoke_tool, "_invoke_tool_impl")
 
 
 def wrap(tool: FunctionTool, visits: type[Visit]) -> Offer:

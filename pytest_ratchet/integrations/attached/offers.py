@@ -36,6 +36,16 @@ class Offer(NamedTuple):
         return cls(name, orjson.dumps(schema, default=str), read_only is True)
 
 
+def offers_of(tools: list[tuple[str, Mapping[str, Any], object]]) -> tuple[Offer, ...]:
+    """:meth:`Offer.of` for each tool of a list that seldom changes."""
+    return _offers(orjson.dumps(tools, default=str))
+
+
+@lru_cache(256)
+def _offers(tools: bytes) -> tuple[Offer, ...]:
+    return tuple(Offer.of(*tool) for tool in orjson.loads(tools))
+
+
 def build(offer: Offer, declared: AnyTool | None, options: Options) -> AnyTool:
     """The tool for an offer. The harness's own tool of that name, if any, lends its options."""
     tool = _plain(offer, declared, options.get("effect"))

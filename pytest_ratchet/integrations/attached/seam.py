@@ -10,7 +10,7 @@ from pytest_ratchet.integrations.attached.calls import Declined, FrameworkCall, 
 from pytest_ratchet.integrations.attached.offers import Offer
 from pytest_ratchet.integrations.attached.values import recordable
 from pytest_ratchet.integrations.attached.visit import Asked, Visit
-from pytest_ratchet.trace import Category, capture
+from pytest_ratchet.trace import Category, Step, capture
 
 Invoke = Callable[[dict[str, Any] | None], Any]
 """Runs the framework's tool: with these arguments, or for None with those that it was sent."""
@@ -129,7 +129,7 @@ class Seam:
         return reply
 
 
-def witness(visit: Visit, offer: Offer, asked: Asked, result: Any = None) -> None:
+def witness(visit: Visit, offer: Offer, asked: Asked, result: Any = None) -> Step:
     """Record a call that the framework or the provider makes, such as a handoff or a web search.
 
     It cannot be handed back to the model, so a constraint that would block it stops the run.
@@ -137,5 +137,8 @@ def witness(visit: Visit, offer: Offer, asked: Asked, result: Any = None) -> Non
     __tracebackhide__ = True
     seam = Seam(visit, offer, asked.arguments, asked.call_id)
     seam.run(lambda arguments: result)
-    if (step := seam.call.step) and step.error and step.error.category is Category.BLOCKED:
+    step = seam.call.step
+    assert step
+    if step.error and step.error.category is Category.BLOCKED:
         visit.run.stop(f"The run was stopped at {offer.name}: {step.message}")
+    return step

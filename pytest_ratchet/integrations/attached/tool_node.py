@@ -14,6 +14,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command, Send
 from pydantic import ValidationError
 
+from pytest_ratchet.integrations.attached import relies_on
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.offers import Offer
 from pytest_ratchet.integrations.attached.seam import Seam
@@ -23,11 +24,14 @@ from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.text import as_text
 
+_EXECUTE = ("_execute_tool_sync", "_execute_tool_async")
+
 
 def wrap(node: ToolNode) -> Collection[Offer]:
     """Put the harness inside the node's middleware and error handling, and say what it offers."""
+    relies_on(node, *_EXECUTE, "_messages_key", "_wrap_tool_call", "_awrap_tool_call")
     offers = {id(tool): _offer(tool) for tool in node.tools_by_name.values()}
-    for name in ("_execute_tool_sync", "_execute_tool_async"):
+    for name in _EXECUTE:
         setattr(node, name, partial(_execute, node, offers, getattr(type(node), name)))
     return offers.values()
 
@@ -62,8 +66,8 @@ def _execute(
             visit.refuse(Asked(call["name"], call["args"], call["id"]), "There is no such tool.")
         else:
             offer = offers.get(id(request.tool)) or _offer(request.tool)  # one from middleware
-            stand_in: Any = _StandIn(visit, request.tool, offer, call["args"])
-            request = request.override(tool=stand_in)
+            stand_in = _StandIn(visit, request.tool, offer, call["args"])
+            request = type(request)(**vars(request) | {"tool": stand_in})  # override() is slow
     return execute(node, request, *rest)
 
 
@@ -89,30 +93,30 @@ class _StandIn:
 
     def invoke(self, call: dict[str, Any], config: Any) -> Any:
         __tracebackhide__ = True
-        seam = self._seam(call)
+        seam = _Seam(self._visit, self._tool, self._offer, call, self._sent)
         return seam.run(lambda changed: self._tool.invoke(seam.tool_call(changed), config))
 
     async def ainvoke(self, call: dict[str, Any], config: Any) -> Any:
         __tracebackhide__ = True
-        seam = self._seam(call)
+        seam = _Seam(self._visit, self._tool, self._offer, call, self._sent)
         return await seam.arun(lambda changed: self._tool.ainvoke(seam.tool_call(changed), config))
-
-    def _seam(self, call: dict[str, Any]) -> "_Seam":
-        sent, given = self._sent, call["args"]
-        own = {name: sent[name] for name in given if name in sent and sent[name] is given[name]}
-        return _Seam(self._visit, self._tool, self._offer, call, own)
 
 
 class _Seam(Seam):
     def __init__(
-        self, visit: Visit, tool: BaseTool, offer: Offer, call: dict[str, Any], own: dict[str, Any]
+        self, visit: Visit, tool: BaseTool, offer: Offer, call: dict[str, Any], sent: dict[str, Any]
     ) -> None:
+        """*call* has the arguments that the model *sent*, and those that the node injected."""
+        given = call["args"]
+        own = {name: sent[name] for name in given if name in sent and sent[name] is given[name]}
         super().__init__(visit, offer, own, call["id"])
-        self._native, self._sent = tool, call
-        self._injected = {name: value for name, value in call["args"].items() if name not in own}
+        self._native, self._sent, self._own = tool, call, own
 
     def tool_call(self, changed: dict[str, Any] | None) -> Any:
-        return self._sent if changed is None else {**self._sent, "args": changed | self._injected}
+        if changed is None:
+            return self._sent
+        injected = {name: arg for name, arg in self._sent["args"].items() if name not in self._own}
+        return {**self._sent, "args": changed | injected}
 
     def record(self, result: Any) -> Any:
         if not isinstance(result, ToolMessage):

@@ -1,9 +1,9 @@
 """What a run records of a framework's inputs, results and outputs."""
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
 
 from pytest_ratchet.trace.canonical import Unrepresentable, canonical
 
@@ -14,7 +14,7 @@ class Rich(dict[str, Any]):
 
 def recordable(value: Any) -> Any:
     """*value*, or its text if the journal cannot hold it. The framework keeps the real one."""
-    if value is None or type(value) is str:
+    if value is None or type(value) in (str, bool):
         return value
     try:
         canonical(value)
@@ -25,10 +25,11 @@ def recordable(value: Any) -> Any:
 
 def decoded(text: str) -> Any:
     """The data in a result's text, so that masks and constraints can reach its fields."""
-    with suppress(ValueError, RecursionError):
-        if not isinstance(data := json.loads(text), str):
-            return data
-    return text
+    try:
+        data = from_json(text)
+    except (ValueError, TypeError):  # the latter for half of a surrogate pair
+        return text
+    return text if isinstance(data, str) else data
 
 
 def last_user_message(input: Any) -> Any:
@@ -49,6 +50,8 @@ def last_user_message(input: Any) -> Any:
 
 
 def _text(content: Any) -> str:
+    if type(content) is str:
+        return content
     parts = content if isinstance(content, list | tuple) else [content]
     texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
     return "\n".join(text for text in texts if isinstance(text, str))

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
-from pytest_ratchet.harness import ToolError
+from pytest_ratchet.harness import ToolError, current_call
 from pytest_ratchet.harness.context import held_ticket, inside
 from pytest_ratchet.harness.groups import AnyTool, Snapshot
 from pytest_ratchet.harness.setup import Setup
@@ -49,9 +49,9 @@ class Visit:
         self._tools: dict[Offer, AnyTool] = {}
         self._adopted: dict[tuple[Offer, ...], Snapshot] = {}
         self._waiting: list[Asked] = []
-        (run, self.caller, _), outer = inside.get(), _current.get()
-        if run and run.is_open and (attachment.joins_any or run.harness is attachment.harness):
-            self.run, self.joined = run, True
+        if run := attachment.run_to_join():
+            self.run, self.joined, self.caller = run, True, current_call()
+            outer = _current.get()
             self._nested = bool(self.caller or (outer and outer.run is run))
         else:
             task, scopes = attachment.task, attachment.scopes
@@ -99,9 +99,9 @@ class Visit:
         """Let the run use these tools."""
         if (tools := self._adopted.get(offers)) is None:
             harness = self.run.harness
-            tools = self.attachment.tools(offers, harness.snapshot)
+            tools, by_offer = self.attachment.tools(offers, harness.snapshot)
             self.run.adopt(tools)
-            self._tools.update((offer, tools.tools[offer.name]) for offer in offers)
+            self._tools |= by_offer
             self._adopted[offers] = tools
             if test := capture.current:
                 test.shared.extend(Setup(tools, harness.hooks, harness.policies, ()).shared)
@@ -123,7 +123,7 @@ class Visit:
         with self.run.lock:
             self._waiting += calls
         if len(calls) > 1:
-            self.run.expect(asked.call_id for asked in calls)
+            self.run.expect([asked.call_id for asked in calls])
 
     def awaited(self, name: str, call_id: str | None, *, take: bool = False) -> Asked | None:
         """The call that the model asked for and the framework has not made yet."""
