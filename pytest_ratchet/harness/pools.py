@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, _base
 from functools import cache, wraps
 from typing import Any, TypeAlias
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from pytest_ratchet.trace import capture
 
@@ -56,6 +56,8 @@ class _Here(threading.local):
 
 _here = _Here()
 _threads: WeakKeyDictionary[threading.Thread, Work] = WeakKeyDictionary()
+unfinished: WeakSet[Work] = WeakSet()
+"""What marked tests gave to pools, for as long as it is queued or running."""
 
 
 def current_work() -> Work | None:
@@ -92,7 +94,7 @@ def _wrap(owner: type, name: str, wrapper: Callable[..., Any]) -> None:
 
 
 def _submit(submit: Any, pool: Any, func: Any, /, *args: Any, **kwargs: Any) -> Any:
-    work = Work(pooled=True)
+    unfinished.add(work := Work(pooled=True))
 
     def do() -> Any:
         __tracebackhide__ = True
@@ -101,6 +103,7 @@ def _submit(submit: Any, pool: Any, func: Any, /, *args: Any, **kwargs: Any) -> 
             return func(*args, **kwargs)
         finally:
             _here.work = None
+            unfinished.discard(work)
 
     return _handing_out(submit, pool, do)
 

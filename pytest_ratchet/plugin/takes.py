@@ -96,6 +96,10 @@ class Takes:
         return cassette
 
     def _failure(self, problem: str) -> str:
-        command = pytest_command(self.item.config, self._place.test, "--ratchet-record")
+        flags = ["--ratchet-record"]
         advice = "To call the model and record it, which leaves the baseline as it is:"
+        if not self._place.baseline.exists():
+            flags.append("--ratchet-update")
+            advice = "To call the model, record it and lock the test:"
+        command = pytest_command(self.item.config, self._place.test, *flags)
         return f"The cassette {self._name} {problem}\n\n{advice}\n  {command}"

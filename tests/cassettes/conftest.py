@@ -1,7 +1,6 @@
-import json
-
 import pytest
 
+from pytest_ratchet.integrations.cassettes import file
 from tests.cassettes import agents  # noqa: F401  (imported once, outside the runs under test)
 from tests.cassettes.scripted import ScriptedModel
 from tests.project import Project
@@ -74,7 +73,7 @@ class Shop(Project):
 
     @property
     def exchanges(self):
-        return json.loads(self.cassette.read_bytes())["exchanges"]
+        return file.read(self.cassette).exchanges
 
 
 @pytest.fixture

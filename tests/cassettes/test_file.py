@@ -4,6 +4,12 @@ import codecs
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pytest_ratchet import RatchetError
+from pytest_ratchet.integrations.cassettes import file
+from pytest_ratchet.integrations.cassettes.repeats import folded, unfolded
 
 
 @pytest.mark.parametrize(
@@ -93,3 +99,37 @@ def test_a_cassette_follows_move_and_retire(shop):
     shop.replay().expect(0)
     shop.ratchet("retire", "test_shop.py::test_Repay", "--reason", "No more refunds").expect(0)
     assert not any("cassettes" in name for name in shop.files())
+
+
+def exchanges_of(bodies):
+    answer = {"status": 200, "headers": {}}
+    return [
+        {"request": {"method": "POST", "path": "/", "body": b}, "response": answer} for b in bodies
+    ]
+
+
+def test_a_long_conversation_is_stored_once(tmp_path):
+    said = [{"role": "user", "content": f"Message {n}."} for n in range(40)]
+    bodies = [{"system": "Be kind. " * 20, "messages": said[:n]} for n in range(1, 41)]
+    file.write(path := tmp_path / "chat.json", file.Cassette(exchanges_of(bodies), []))
+    assert (path.read_text().count("Message "), path.read_text().count("Be kind.")) == (40, 20)
+    assert file.read(path).exchanges == exchanges_of(bodies)
+
+    data = json.loads(path.read_text())
+    del data["exchanges"][5]
+    path.write_text(json.dumps(data))
+    with pytest.raises(RatchetError, match=r"exchanges\.5 repeats messages, which is not there"):
+        file.read(path)
+
+
+ITEMS = st.sampled_from([1, 1.0, True, None, "long " * 30])
+BODIES = ITEMS | st.dictionaries(
+    st.sampled_from(["a", "repeats"]), ITEMS | st.lists(ITEMS, max_size=3)
+)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(BODIES, max_size=5).map(exchanges_of))
+def test_leaving_out_repeats_loses_nothing(exchanges):
+    back = list(unfolded(list(folded(exchanges))))
+    assert json.dumps(back, sort_keys=True) == json.dumps(exchanges, sort_keys=True)

@@ -82,9 +82,13 @@ def test_a_goal_says_that_it_lacks_its_recording(shop):
     shop.replay("-rx").expect(0, "has to be recorded")
 
 
-def test_a_thread_that_outlives_its_test_is_refused_and_other_tests_are_live(shop, echo):
-    shop.tests("""
-        from concurrent.futures import Future
+@pytest.mark.parametrize(
+    "start", ["threading.Thread(target=linger).start()", "pool.submit(linger)"]
+)
+def test_work_that_outlives_its_test_is_refused_and_other_tests_are_live(shop, echo, start):
+    shop.tests(f"""
+        from concurrent.futures import Future, ThreadPoolExecutor
+        pool = ThreadPoolExecutor(1)
         client, go, late = openai.OpenAI(api_key="x", max_retries=0), threading.Event(), Future()
 
         def linger():
@@ -96,15 +100,16 @@ def test_a_thread_that_outlives_its_test_is_refused_and_other_tests_are_live(sho
 
         @pytest.mark.ratchet(cassette=True)
         def test_refund():
-            threading.Thread(target=linger).start()
+            {start}
 
         def test_live():
             go.set()
             assert "sent a request after it" in late.result()
-            assert ask("live", client) == "1: live"
+            assert pool.submit(ask, "live", client).result() == "1: live"
 
         @pytest.mark.ratchet(cassette=True, match="effects")
         def test_after_the_thread():
+            pool.shutdown()
             for thread in threading.enumerate():
                 if "linger" in thread.name:
                     thread.join()

@@ -7,7 +7,9 @@ from tests.cassettes.conftest import KEY
 
 def test_a_new_prompt_is_judged_against_the_old_behaviour(shop):
     shop.replay().expect(
-        1, "does not exist yet", "pytest test_shop.py::test_refund --ratchet-record"
+        1,
+        "does not exist yet",
+        "pytest test_shop.py::test_refund --ratchet-record --ratchet-update",
     )
     shop.record().expect(1, "--ratchet-update")
     assert len(shop.model.requests) == 3

@@ -130,6 +130,24 @@ def test_spans_without_content_are_refused(project, monkeypatch):
     project.ratchet("pin", "spans.json").expect(2, "leaves out arguments and results")
 
 
+def test_a_trace_file_becomes_a_test_that_locks_and_catches(project):
+    messages = [{"role": "user", "content": "Refund A1"}]
+    for name, result in [("check_policy", "true"), ("find", "Error: no such order")]:
+        call = {"id": name, "function": {"name": name, "arguments": '{"order_id": "A1"}'}}
+        messages += [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": name, "content": result},
+        ]
+    project.write("incident.json", json.dumps([*messages, {"role": "assistant", "content": "No."}]))
+    project.ratchet(
+        "pin", "incident.json", "--harness", "shop:harness", "--failed", "Error"
+    ).expect(0)
+    assert project.pytest("--ratchet-update").expect(0).counts == {"passed": 1}
+    project.pytest().expect(0)
+    project.edit("shop.py", "return True", "return False")
+    project.pytest().expect(1, "true -> false")
+
+
 def test_every_public_trace_is_pinned_with_all_its_calls(project, shared_data):
     for path in [
         *shared_data.glob("traces/*/*.json"),

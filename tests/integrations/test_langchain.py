@@ -198,5 +198,7 @@ def test_a_call_that_arrives_in_chunks_is_repaired(shop, traces):
 
 def test_a_release_that_moves_the_seam_is_refused(shop, monkeypatch):
     monkeypatch.delattr("langgraph.prebuilt.ToolNode._execute_tool_async")
-    with pytest.raises(RatchetError, match="needs ToolNode._execute_tool_async, and this release"):
+    with pytest.raises(
+        RatchetError, match=r"needs ToolNode\._execute_tool_async, and this release"
+    ):
         LangChain(shop.tools, []).attach()

@@ -66,7 +66,7 @@ def _execute(
             visit.refuse(Asked(call["name"], call["args"], call["id"]), "There is no such tool.")
         else:
             offer = offers.get(id(request.tool)) or _offer(request.tool)  # one from middleware
-            stand_in = _StandIn(visit, request.tool, offer, call["args"])
+            stand_in: Any = _StandIn(visit, request.tool, offer, call["args"])
             request = type(request)(**vars(request) | {"tool": stand_in})  # override() is slow
     return execute(node, request, *rest)
 

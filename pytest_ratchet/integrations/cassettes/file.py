@@ -7,11 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, NotRequired
 
-from pydantic import Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import Field, JsonValue, PositiveInt, TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.integrations.cassettes.repeats import folded, unfolded
 from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import printable
 
@@ -25,6 +26,7 @@ class Request(TypedDict):
     method: str
     path: str
     query: NotRequired[JsonValue]
+    repeats: NotRequired[dict[str, Literal[True] | PositiveInt]]
     body: NotRequired[JsonValue]
 
 
@@ -74,7 +76,7 @@ def read(path: Path) -> Cassette | None:
                 "Upgrade pytest-agent-ratchet"
             )
         _FILE.validate_python(data, strict=True)
-        return Cassette(data["exchanges"], data["variables"])
+        return Cassette(list(unfolded(data["exchanges"])), data["variables"])
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -82,6 +84,8 @@ def read(path: Path) -> Cassette | None:
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"is not a cassette ({'.'.join(map(str, first['loc'][:5]))}: {first['msg']})"
+    except LookupError as error:
+        problem = f"is not a cassette ({error})"
     except (ValueError, RecursionError) as error:
         conflict = re.search(rb"^(?:<{7}|>{7})", content, re.MULTILINE)
         problem = "has a merge conflict" if conflict else f"is not JSON in UTF-8 ({error})"
@@ -94,7 +98,8 @@ def write(path: Path, cassette: Cassette) -> None:
         old = read(path) or Cassette([], [])
         if _by_request(old) == _by_request(cassette) and old.variables == cassette.variables:
             return
-    data = {"format": FORMAT, "variables": cassette.variables, "exchanges": cassette.exchanges}
+    exchanges = list(folded(cassette.exchanges))
+    data = {"format": FORMAT, "variables": cassette.variables, "exchanges": exchanges}
     write_bytes(path, f"{_laid_out(data)}\n".encode(errors="backslashreplace"))
 
 

@@ -23,7 +23,8 @@ from pytest_ratchet.integrations.cassettes.placeholders import (
     spelled,
 )
 from pytest_ratchet.trace.canonical import Json
-from pytest_ratchet.trace.secrets import REDACTED, Redactor, is_credential_name
+from pytest_ratchet.trace.credentials import is_credential_name
+from pytest_ratchet.trace.secrets import REDACTED, Redactor
 
 _MASKED = re.compile("<(secret|now|tmp)>")
 _CALL_IDS = ("tool_call_id", "tool_use_id", "call_id")

@@ -12,6 +12,7 @@ from vcr.cassette import Cassette
 from vcr.patch import force_reset, patch_cassette
 
 from pytest_ratchet.errors import RatchetError
+from pytest_ratchet.harness import pools
 from pytest_ratchet.integrations.cassettes import wire
 from pytest_ratchet.integrations.cassettes.tapes import Player, Recorder
 from pytest_ratchet.trace.canonical import Json
@@ -25,7 +26,7 @@ _IN_PROCESS = (
 )
 # Frameworks upload their traces on a timer, so no two executions send the same.
 _TRACE_UPLOAD = re.compile(r"/v1/traces(?:/ingest)?$|/runs/(?:batch|multipart)$")
-# These go on to serve other tests.
+# These go on to serve other tests, so it is their work that can be late.
 _POOL_THREAD = re.compile("ThreadPoolExecutor|asyncio_|AnyIO|Trio|ratchet")
 
 
@@ -33,22 +34,21 @@ class _Switch(Cassette):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("")
         self._tape: Recorder | Player | None = None
-        self._late: set[threading.Thread] = set()
+        self._late: set[threading.Thread | pools.Work] = set()
         self._patches, self._bypass = ExitStack(), ExitStack()
 
     @contextmanager
     def to(self, tape: Recorder | Player) -> Iterator[None]:
-        """Give every request to *tape*. A thread that outlives this gets no connection after it."""
+        """Give every request to *tape*. Work that outlives this gets no connection after it."""
+        pools.watch()
         self._bypass.close()
         if not self._late:
             self._patch()
-        self._tape, before = tape, set(threading.enumerate())
+        self._tape, before = tape, _going_on()
         try:
             yield
         finally:
-            alive = set(threading.enumerate())
-            started = {thread for thread in alive - before if not _POOL_THREAD.match(thread.name)}
-            self._late, self._tape = (self._late & alive) | started, None
+            self._late, self._tape = _going_on() - (before - self._late), None
             if self._late:
                 self._bypass.enter_context(force_reset())
             else:
@@ -68,7 +68,7 @@ class _Switch(Cassette):  # type: ignore[misc]
     def _try_play_response(self, request: Any) -> Json | None:
         __tracebackhide__ = True
         if (tape := self._tape) is None:
-            if threading.current_thread() in self._late:
+            if self._late & {threading.current_thread(), pools.current_work()}:
                 raise RatchetError("a thread of a test with a cassette sent a request after it")
             return None
         if _TRACE_UPLOAD.search(request.path):
@@ -90,6 +90,11 @@ class _Switch(Cassette):  # type: ignore[misc]
     def find_requests_with_most_matches(self, request: Any) -> list[tuple[Any]]:
         """How vcrpy follows a redirect for aiohttp."""
         return [(request,)]
+
+
+def _going_on() -> set[threading.Thread | pools.Work]:
+    threads = (thread for thread in threading.enumerate() if not _POOL_THREAD.match(thread.name))
+    return {*threads, *pools.unfinished}
 
 
 switch_to = _Switch().to

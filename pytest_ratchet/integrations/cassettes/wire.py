@@ -17,7 +17,7 @@ from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.integrations.cassettes import streams
 from pytest_ratchet.integrations.cassettes.placeholders import parsed
 from pytest_ratchet.trace.canonical import Json
-from pytest_ratchet.trace.secrets import is_credential_name
+from pytest_ratchet.trace.credentials import is_credential_name
 
 _KEPT_HEADERS = ("content-type", "location")
 
