@@ -241,7 +241,7 @@ class Progress:
                 self._redactor.learn(canonical(self.input))
             self._redactor.learn_trace(Trace(tuple(self._unseen or ())))
             self._unseen = []
-            redactor = copy.deepcopy(self._redactor)
+            redactor = self._redactor.copy()
         given = (*secrets, *call.secrets) if call else secrets
         redactor.learn([{"$secret": list(given)}, call and call.args])
         return redactor

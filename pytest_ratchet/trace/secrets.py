@@ -9,6 +9,12 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from pytest_ratchet.trace.canonical import Json, canonical, tag_of
+from pytest_ratchet.trace.credentials import (
+    credentials_in_json,
+    is_credential_name,
+    may_hold_one,
+    without_credentials,
+)
 from pytest_ratchet.trace.model import Note, Step, Trace
 
 REDACTED = "<secret>"
@@ -16,53 +22,6 @@ REDACTED = "<secret>"
 # A shorter secret is hidden where it is a whole word only: "1234" is in many honest ids.
 _MIN_EMBEDDED = 8
 _MIN_REMNANT, _LONGEST_REMNANT = 4, 400
-_CREDENTIAL_WORDS = (
-    r"pass(?:word|wd|phrase|code)|pwd|secret|credentials?|authorization|cookies?|jwt|cvv|cvc"
-    r"|(?:api|access|secret|private|signing|encryption|license|master|auth|subscription)[_-]?key"
-)
-_CREDENTIAL_NAME = re.compile(rf"(?:{_CREDENTIAL_WORDS}|token)s?(?:_(?:value|hash|\d+))?$")
-# These tokens are cursors, counts and assets: hiding them would hide regressions.
-_HARMLESS_NAME = re.compile(
-    r"(?:page|next|prev|previous|continuation|cursor|pagination|sync|idempotency|request|stop"
-    r"|eos|bos|pad|from|to|base|quote|buy|sell|input|output)_?token$|tokens$"
-)
-_FORMATS = re.compile(
-    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[^-]|-(?!----))*(?:-----END [A-Z ]{0,40}-----)?"
-    r"|(?<![A-Za-z0-9])(?:"
-    r"sk-(?=[\w-]{0,200}[A-Z0-9])[\w-]{20,}"
-    r"|[sr]k_(?:live|test)_\w{16,}|whsec_\w{24,}"
-    r"|gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}"
-    r"|xox[abeoprs]-[\w-]{10,}|xapp-[\w-]{20,}"
-    r"|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{35}|ya29\.[\w-]{20,}"
-    r"|(?:hf|gsk|npm)_[A-Za-z0-9]{30,}|(?:pypi|xai)-[\w-]{50,}|SG\.[\w-]{20,30}\.[\w-]{40,}"
-    r"|(?<![_-])eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"
-    r")"
-)
-# Each of these keeps its first group, which says what was hidden.
-_LABELLED = re.compile(
-    r"(\b[Bb]earer )(?=[\w.~+/=-]{0,64}\d)[\w.~+/=-]{12,}"
-    r"|((?i:authorization)\\?[\"']?: ?\\?[\"']?(?:Basic|Bearer|Token) )[\w.~+/=-]+"
-    r"|(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)"
-    rf"|((?i:{_CREDENTIAL_WORDS}|(?:access|refresh|auth|session|api|[?&])_?token)=)[^\s&\"'\\<,;]+"
-    rf"|((?i:{_CREDENTIAL_WORDS}|(?:access|refresh|auth|session|api)_?token)"
-    r"\\?[\"'] ?[:=] ?\\?[\"'])[^\"'\\]+"
-    rf"|((?i:{_CREDENTIAL_WORDS})\\?[\"'] ?: ?)\d+"
-)
-_FIELD = re.compile(r'"([\w.-]{3,80})" ?: ?"([^"\\]{6,})"')
-# Every name and format above has one of these in it, so one cheap pass clears ordinary data.
-_HINTS = (
-    *("-----", "sk-", "k_live", "k_test", "whsec", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
-    *("github_", "glpat", "xox", "xapp", "akia", "asia", "aiza", "ya29", "hf_", "gsk_", "npm_"),
-    *("pypi-", "xai-", "sg.", "eyj", "bearer", "://", "pass", "pwd", "secret", "credential"),
-    *("authorization", "cookie", "jwt", "cvv", "cvc", "key", "token"),
-)
-
-
-@functools.lru_cache(maxsize=4096)
-def is_credential_name(name: str) -> bool:
-    """Whether a key, header or variable of this name holds a secret."""
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name[-80:]).lower()
-    return bool(_CREDENTIAL_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
 def environment_secrets() -> Iterator[str]:
@@ -81,11 +40,15 @@ class Redactor:
 
     def __init__(self, known: Iterable[str] = ()) -> None:
         self._known = {*known, *environment_secrets()} - {""}
-        self._pattern: re.Pattern[str] | None = None
+        self._sizes = set(map(len, self._known))
+
+    def copy(self) -> "Redactor":
+        """One that knows the same, and learns apart from this."""
+        return Redactor(self._known)
 
     def learn(self, data: Json) -> None:
         """Remember the secrets in a canonical value, so as to hide them elsewhere too."""
-        if (text := _dumped(data)) is None or _hinted(text):
+        if (text := _dumped(data)) is None or may_hold_one(text):
             self._add(_secrets_in(data))
 
     def learn_trace(self, trace: Trace) -> None:
@@ -97,12 +60,9 @@ class Redactor:
 
     def text(self, text: str) -> str:
         """*text* with its secrets hidden."""
-        if self._known:
-            text = self._known_pattern().sub(REDACTED, text)
-        if len(text) > 6 and _hinted(text):
-            text = _FORMATS.sub(REDACTED, text)
-            text = _LABELLED.sub(lambda found: found[found.lastindex or 0] + REDACTED, text)
-        return text
+        if self._known and (quoted := self._quoted(text)):
+            text = _any_of(quoted).sub(REDACTED, text)
+        return without_credentials(text, REDACTED) if len(text) > 6 else text
 
     def shortened(self, text: str) -> str:
         """Like :meth:`text`, where a long value may have had its middle cut out for ``...``."""
@@ -119,9 +79,9 @@ class Redactor:
 
     def value(self, data: Json) -> Json:
         """A canonical value with its secrets hidden. One that has none may be returned itself."""
-        if (text := _dumped(data)) is None or _hinted(text):
+        if (text := _dumped(data)) is None or may_hold_one(text):
             self._add(_secrets_in(data))
-        elif not self._known or ("\\" not in text and not self._known_pattern().search(text)):
+        elif not self._known or ("\\" not in text and not self._quoted(text)):
             return data
         return self._hide(data)
 
@@ -159,15 +119,19 @@ class Redactor:
             secrets=(),
         )
 
-    def _known_pattern(self) -> re.Pattern[str]:
-        if self._pattern is None:
-            self._pattern = _any_of(frozenset(self._known))
-        return self._pattern
-
     def _add(self, secrets: Iterable[str]) -> None:
-        if new := set(secrets) - self._known - {"", REDACTED}:
-            self._known |= new
-            self._pattern = None
+        new = set(secrets) - {"", REDACTED}
+        self._known |= new
+        self._sizes.update(map(len, new))
+
+    def _quoted(self, text: str) -> frozenset[str]:
+        """The known secrets in a text. Where they are many, its stretches are fewer to look up."""
+        if len(text) * len(self._sizes) * 4 > len(self._known):
+            return frozenset(filter(text.__contains__, self._known))
+        stretches = (
+            text[n : n + size] for size in self._sizes for n in range(len(text) - size + 1)
+        )
+        return frozenset(filter(self._known.__contains__, stretches))
 
     def _hide(self, data: Json) -> Json:
         if isinstance(data, str):
@@ -201,11 +165,6 @@ def _dumped(data: Json) -> str | None:
         return None
 
 
-def _hinted(text: str) -> bool:
-    lowered = text.lower()
-    return any(map(lowered.__contains__, _HINTS))
-
-
 def _is_credential(key: Json, item: Json) -> bool:
     empty = item is None or isinstance(item, bool) or item == ""
     return isinstance(key, str) and is_credential_name(key) and not empty
@@ -215,8 +174,8 @@ def _secrets_in(data: Json, secret: bool = False, shortest: int = 1) -> Iterator
     if isinstance(data, str):
         if secret and len(data) >= shortest:
             yield data
-        elif ":" in data and _hinted(data):  # a result is often JSON in a text
-            yield from (text for name, text in _FIELD.findall(data) if is_credential_name(name))
+        elif ":" in data and may_hold_one(data):  # a result is often JSON in a text
+            yield from credentials_in_json(data)
     elif isinstance(data, list):
         for item in data:
             yield from _secrets_in(item, secret, shortest)

@@ -65,6 +65,7 @@ MAYBE = {"optional": True}
         ("<differs a>,<differs b>.", "x.", ['"<differs a>,<differs b>." -> "x."']),
         ({"<varies k>": 1}, {"x": 2}, ["<varies k> is gone, and was 1", "x was added: 2"]),
         (["<varies k>", {"<varies k>": 1}], ["x", {"x": 2}], ["[1].x 1 -> 2"]),
+        ([{"a<varies k>": 1}, "<varies k>"], [{"ax": 1}, "y"], ['[1] "<varies k>" -> "y"']),
         ([{"<varies k>": 1}, "<varies k>"], [{"x": 1}, "y"], ['[1] "<varies k>" -> "y"']),
     ],
 )
@@ -77,6 +78,21 @@ def test_the_tenth_fresh_key_follows_the_ninth():
     assert told("value:v", old, [{"x": 0, "y": 0}, "x"], seen()) == []
 
 
+def test_a_file_cannot_drop_an_ignored_field():
+    assert told("value:v", {"a": "<ignored>"}, {}) == ['- v: a is gone, and was "<ignored>"']
+
+
+def test_a_dropped_mask_frees_only_what_it_hid():
+    def verdict(old, new, terms):
+        masks = {"match": "exact", "ignore": ["x"]}, {"match": "exact"}
+        sides = zip(masks, (old, new), strict=True)
+        locks = ({"settings": Lock.of(s), "value:v": Lock.of(v)} for s, v in sides)
+        return judge(*(Baseline(ID, each) for each in locks), terms)
+
+    assert verdict("<varies a>", [], seen()).lost == ("value:v",)
+    assert [change.lock for change in verdict("<varies a>", 1, seen()).changes] == ["settings"]
+
+
 def test_a_file_cannot_fill_in_what_is_still_ignored():
     assert told("value:v", "<ignored a>", 1) == ['- v: "<ignored a>" -> 1']
 
@@ -85,6 +101,11 @@ def test_a_file_cannot_fill_in_what_is_still_ignored():
     ("old", "new", "changes"),
     [
         ([A], [A, B], ["b() is an extra step"]),
+        ([A], [parallel(A, B)], ["b() is an extra step"]),
+        ([A, B], [parallel(A, B)], ["a no longer runs before b"]),
+        ([A, B], [A | {"result": 2}, C, B], ["a: result 1 -> 2", "c() is an extra step"]),
+        ([A, parallel(B, PAY)], [parallel(B, PAY)], ["a no longer runs before pay"]),
+        ([B, parallel(A, PAY), C], [B, PAY, C], ["a() no longer runs"]),
         ([A, A], [A], ["a() runs only once"]),
         ([A, B, PAY], [B, PAY], ["a no longer runs before pay"]),
         ([A, B], [B], ["a() no longer runs"]),
@@ -117,6 +138,14 @@ def test_a_file_keeps_a_refusal_that_a_run_need_not_try():
     assert told("refusals:1", old, [], seen()) == []
 
 
+def test_the_mask_for_a_memory_entry_reaches_its_content_or_its_intent():
+    def mask(field):
+        old, new = ({"k": [{field: f"at 10:00:0{n}"}]} for n in (1, 2))
+        return next(iter(KINDS["memory"].compare(old, new, seen()))).ignore
+
+    assert (mask("content"), mask("intent")) == ("memory.k", "**.intent")
+
+
 def test_a_lost_event_is_a_regression():
     old = [{"name": "ALARM", "data": {}}]
     assert told("events:1", old, []) == ["- the event ALARM() is no longer emitted"]
@@ -144,8 +173,9 @@ def test_slack_is_for_runs_and_not_for_files():
 
 
 @pytest.mark.parametrize("value", [1, 2, 3])
-def test_a_metric_holds_anywhere_in_its_locked_range(value):
-    old, new = ({"value": v, "better": "higher"} for v in ([1, 3], value))
+@pytest.mark.parametrize("better", ["higher", "lower"])
+def test_a_metric_holds_anywhere_in_its_locked_range(value, better):
+    old, new = ({"value": v, "better": better} for v in ([1, 3], value))
     assert told("metric:m", old, new) == []
 
 
@@ -265,6 +295,7 @@ def test_a_lock_is_named_by_its_kind_too():
         ("value", [{"a": 1}, [1]], "<any>"),
         ("budget", [{"steps": 1}, {"steps": 1}], {"steps": 1}),
         ("steps", [[A], [B]], "<any>"),
+        ("refusals", [[call("a"), call("b")], [call("b")]], [call("b")]),
         ("events", [[{"name": name, "data": {}}] for name in "AB"], "<any>"),
         (
             "reads",

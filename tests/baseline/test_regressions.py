@@ -453,6 +453,8 @@ def test_compare_takes_messages_and_refuses_the_rest():
     for bad in (None, "trace.json", []):
         with pytest.raises(RatchetError):
             compare(bad, trace())
+    with pytest.raises(RatchetError, match="not str"):
+        compare("trace.json", trace())
     with pytest.raises(RatchetError, match="exact"):
         compare(trace(), trace(), "fuzzy")
 
@@ -465,6 +467,14 @@ def test_compare_takes_slack_and_a_traces_own_running_time():
         return trace(first, replace(write("log", at=now + 70), started=now + 60, duration=20))
 
     assert not compare(logged(1_800_000_000), logged(1_800_009_000)).changes
+
+
+def test_a_trace_with_gaps_can_fail_but_passes_only_if_asked():
+    gappy = trace(REFUND, gaps=("results",))
+    assert compare(trace(CHECK, REFUND), gappy).regressed
+    assert not compare(gappy, gappy, partial=True).changes
+    with pytest.raises(RatchetError, match="partial=True"):
+        compare(gappy, gappy)
 
 
 def test_a_first_read_after_a_write_is_no_repeated_read():

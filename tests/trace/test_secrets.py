@@ -115,3 +115,8 @@ def test_a_number_under_a_credential_name_is_hidden_in_a_text():
 def test_what_is_left_of_a_secret_that_was_cut_short_is_hidden():
     shortened = Redactor(["correct horse battery"]).shortened
     assert shortened("'a correct h...ttery b' c...y") == f"'a {REDACTED}...{REDACTED} b' c...y"
+
+
+def test_one_of_thousands_of_known_secrets_is_found_at_either_end():
+    redactor = Redactor(f"known-{n}-" for n in range(3000)).copy()
+    assert redactor.text("known-7- and known-2999-") == f"{REDACTED} and {REDACTED}"

@@ -7,7 +7,8 @@ from pytest_ratchet.baseline.locks import Locks
 from pytest_ratchet.baseline.masks.placeholders import map_scalars
 from pytest_ratchet.baseline.model import Baseline, Lock
 from pytest_ratchet.trace.canonical import Json, fingerprint
-from pytest_ratchet.trace.secrets import REDACTED, Redactor, is_credential_name
+from pytest_ratchet.trace.credentials import is_credential_name
+from pytest_ratchet.trace.secrets import REDACTED, Redactor
 from pytest_ratchet.trace.text import printable
 
 
