@@ -147,7 +147,7 @@ def fill(store: Store, steps: int) -> None:
     def add_steps(journal: Journal, tables: Tables) -> None:
         for n in range(200):
             step = Step("read", {"n": n}, value(), effect="read")
-            insert(tables, append := after(journal.head, step_data(step, None, False, None)))
+            insert(tables, append := after(journal.head, step_data(step, None, False, None, True)))
             journal.head = append[0]
 
     for _ in range(steps // 200):

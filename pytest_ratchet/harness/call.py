@@ -59,6 +59,8 @@ class Call:
 
     value: Any = None
     result: Json = None
+    is_flat = False
+    """The value is known to be its own canonical form."""
     cause: BaseException | None = None
     degradable = False
     """A fallback may answer, if the policy says so."""

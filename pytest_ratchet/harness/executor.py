@@ -1,6 +1,7 @@
 """The life of one call, top to bottom. It yields what it waits for, and a driver waits."""
 
 import time
+from typing import Any
 
 from pytest_ratchet import constraints
 from pytest_ratchet.harness import outcomes, reading, recording, writes
@@ -14,7 +15,7 @@ from pytest_ratchet.harness.resume import replaying
 from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.store import StoreError
 from pytest_ratchet.trace import Category, Step, capture
-from pytest_ratchet.trace.canonical import Unrepresentable, canonical
+from pytest_ratchet.trace.canonical import Unrepresentable, canonical, is_flat
 
 
 def life(call: Call, inline: bool = False) -> Life[Step]:
@@ -166,9 +167,10 @@ def _check(call: Call, tool: AnyTool) -> None:
         raise Unavailable(f"{tool.name} needs a successful {' and '.join(missing)} first.")
 
 
-def _accept(call: Call, tool: AnyTool, value: object) -> None:
+def _accept(call: Call, tool: AnyTool, value: Any) -> None:
     call.value = tool.check_result(value)
+    call.is_flat = is_flat(value)
     try:
-        call.result = canonical(value, "The result")
+        call.result = value.copy() if call.is_flat else canonical(value, "The result")
     except Unrepresentable as error:
         raise ToolError(str(error)) from None

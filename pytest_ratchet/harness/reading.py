@@ -102,6 +102,9 @@ def _copyable(raw: T) -> T:
 def _validate(call: Call, tool: AnyTool, data: dict[str, Any], repairs: tuple[str, ...]) -> None:
     call.data = data
     try:
+        if not repairs and tool.signature.takes_as_it_is(data):
+            call.kwargs = call.args = data.copy()  # ``**`` makes the function's own copy
+            return
         call.kwargs, call.args, more, secrets = tool.validate(data)
     except ToolError as error:
         if error.category is Category.BLOCKED:  # the tool's own schema is broken

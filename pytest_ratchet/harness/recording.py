@@ -1,6 +1,5 @@
 """Committing a call's step."""
 
-import dataclasses
 import time
 from typing import Any
 
@@ -13,35 +12,25 @@ from pytest_ratchet.store import fingerprints
 from pytest_ratchet.trace import Category, Step, StepError
 
 # A frozen dataclass takes five times as long to fill, so a step is frozen once it is made.
-_Draft: Any = dataclasses.make_dataclass("Draft", Step.__slots__, slots=True)
+_Draft: Any = type("Draft", (), {"__slots__": Step.__slots__})
 
 
 def record(call: Call) -> None:
     """Commit the call's step, and only then let the run see it."""
     run, tool, write = call.run, call.tool, call.write
     error = call.error if call.failure else None
-    step = _Draft(
-        call.name,
-        call.args,
-        None if error else call.value,
-        error,
-        tool.effect if tool else "write",
-        None if error else call.result,
-        call.turn,
-        call.attempts,
-        call.call_id,
-        call.unread,
-        call.repairs,
-        call.primary and call.primary.name,
-        tool.free_text if tool else (),
-        tool and tool.version,
-        run.stage,
-        not (call.attempts or error),
-        "",
-        call.started,
-        time.time() - call.started,
-        call.secrets,
-    )
+    step = _Draft()
+    step.tool, step.args, step.raw = call.name, call.args, call.unread
+    step.value, step.result = (None, None) if error else (call.value, call.result)
+    step.error, step.attempts = error, call.attempts
+    step.replayed = not (call.attempts or error)
+    step.effect = tool.effect if tool else "write"
+    step.free_text = tool.free_text if tool else ()
+    step.version = tool and tool.version
+    step.turn, step.call_id, step.stage = call.turn, call.call_id, run.stage
+    step.repairs, step.secrets = call.repairs, call.secrets
+    step.fallback_for = call.primary and call.primary.name
+    step.started, step.duration = call.started, time.time() - call.started
     step.__class__ = Step
     place, in_doubt = call.place(), False
     if error:
@@ -49,7 +38,8 @@ def record(call: Call) -> None:
         if error.may_have_happened:
             keep_in_doubt(call)
             in_doubt = not (write and write.certain)
-    run.journal.step(step, intent=write.intent if write else None, in_doubt=in_doubt, extra=place)
+    intent = write.intent if write else None
+    run.journal.step(step, intent=intent, in_doubt=in_doubt, extra=place, plain=call.is_flat)
     with run.lock:
         if write:
             _close_write(call, write, step, in_doubt)

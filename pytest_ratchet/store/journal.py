@@ -18,9 +18,8 @@ from pytest_ratchet.store.steps import step_data
 from pytest_ratchet.store.writer import Writer
 from pytest_ratchet.trace import Event, MemoryWrite, Step
 from pytest_ratchet.trace.canonical import Json
+from pytest_ratchet.trace.model import set_hash
 from pytest_ratchet.trace.text import show
-
-_set_hash = vars(Step)["hash"].__set__  # a step is frozen, and its hash comes last
 
 
 class Journal(Writer):
@@ -116,16 +115,25 @@ class Journal(Writer):
         return seq
 
     def step(
-        self, step: Step, *, intent: int | None = None, in_doubt: bool = False, extra: Json = None
+        self,
+        step: Step,
+        *,
+        intent: int | None = None,
+        in_doubt: bool = False,
+        extra: Json = None,
+        plain: bool = False,
     ) -> None:
-        """Record a step, and fill in its ``hash``. It settles *intent*, unless *in_doubt*."""
+        """Record a step, and fill in its ``hash``. It settles *intent*, unless *in_doubt*.
+
+        *plain* promises that its value is its result, types included, which spares a comparison.
+        """
         also = None
         if step.error and step.error.fingerprint:
             also = partial(
                 fingerprints.count, run_id=self.run_id, error=step.error, time=time.time()
             )
-        _, hash = self.write(step_data(step, intent, in_doubt, extra), False, also)
-        _set_hash(step, hash)
+        _, hash = self.write(step_data(step, intent, in_doubt, extra, plain), False, also)
+        set_hash(step, hash)
         self._summary["steps"] += 1
         if intent and not in_doubt:
             self._doubts.discard(intent)

@@ -9,7 +9,9 @@ from pytest_ratchet.trace import Category, Step, StepError
 from pytest_ratchet.trace.canonical import Json, Tagged, Unrepresentable, tag_of
 
 
-def step_data(step: Step, intent: int | None, in_doubt: bool, extra: Json) -> dict[str, Any]:
+def step_data(
+    step: Step, intent: int | None, in_doubt: bool, extra: Json, plain: bool
+) -> dict[str, Any]:
     """The record of a step. It is spelled out because every call pays for it."""
     data = {
         "kind": "step",
@@ -28,7 +30,7 @@ def step_data(step: Step, intent: int | None, in_doubt: bool, extra: Json) -> di
         data["version"] = step.version
     if step.call_id is not None:
         data["call_id"] = step.call_id
-    if step.value is not step.result and not is_plain(step.value, step.result):
+    if not (plain or step.value is step.result or is_plain(step.value, step.result)):
         with suppress(Unrepresentable):  # an invalid result, which the step's error reports
             data["value"] = pack(step.value, "result")
     if step.error:

@@ -113,7 +113,9 @@ def _get_hash(step: Step) -> str:
 
 
 _HASH = vars(Step)["hash"]
-Step.hash = property(_get_hash, _HASH.__set__)  # type: ignore[assignment]
+set_hash = _HASH.__set__
+"""For the journal: a step is frozen, and its hash comes last."""
+Step.hash = property(_get_hash, set_hash)  # type: ignore[assignment]
 
 
 class Usage(NamedTuple):

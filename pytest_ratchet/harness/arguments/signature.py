@@ -57,17 +57,18 @@ class Signature:
         """The JSON Schema to show to a model."""
         return {"type": "object", "properties": {}, **self.described.schema}
 
-    def validate(self, data: dict[str, Any]) -> Arguments:
-        """Check a call, and repair it if that fails. *data* is neither changed nor kept."""
-        for name, value in data.items():  # the usual call has a few short scalars
+    def takes_as_it_is(self, data: dict[str, Any]) -> bool:
+        """Whether these are a few short scalars that :meth:`validate` would only copy."""
+        for name, value in data.items():
             kind = type(value)
             if kind not in self.scalars.get(name, ()) or not (
                 value.isascii() and len(value) < _SHORT if kind is str else -_VAST < value < _VAST
             ):
-                break
-        else:
-            if self.suffices(data):
-                return tuple.__new__(Arguments, (data.copy(), data.copy(), (), ()))
+                return False
+        return self.suffices(data)
+
+    def validate(self, data: dict[str, Any]) -> Arguments:
+        """Check a call, and repair it if that fails. *data* is neither changed nor kept."""
         try:
             sent = Copy(data)
             try:
