@@ -43,6 +43,13 @@ def judge(old: Baseline | None, new: Baseline, terms: Terms | None = None) -> Ve
     return Verdict.of(changes)
 
 
+def losses(old: Baseline, new: Baseline | None) -> list[Change]:
+    """The changes that break a lock of *old*. Where there is no *new*, all locks are lost."""
+    if new is None:
+        return [Change("regressed", name, "the whole baseline") for name in old.locks]
+    return [change for change in judge(old, new).changes if change.status == "regressed"]
+
+
 def weakens(name: str, old: Lock | None, new: Lock | None) -> bool:
     """Whether one file's lock promises less than another's of the same name."""
     if old is None or new is None or old.fingerprint == new.fingerprint:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate.names import top_of
-from pytest_ratchet.baseline.losses import losses
+from pytest_ratchet.baseline.judge import losses
 from pytest_ratchet.baseline.model import Baseline, Lock, today
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import fingerprint

@@ -10,7 +10,7 @@ from pytest_ratchet.baseline.gate.audit import Filed, covering
 from pytest_ratchet.baseline.gate.lineage import Lineage, with_new_ids
 from pytest_ratchet.baseline.gate.names import Name, Placed, split, trail
 from pytest_ratchet.baseline.gate.tree import Tree
-from pytest_ratchet.baseline.losses import losses
+from pytest_ratchet.baseline.judge import losses
 from pytest_ratchet.baseline.model import Change
 
 

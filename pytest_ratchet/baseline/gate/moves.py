@@ -18,7 +18,7 @@ from pytest_ratchet.baseline.gate import fuzz_cases
 from pytest_ratchet.baseline.gate.names import Name, Placed, real
 from pytest_ratchet.baseline.gate.retire import kept_beside, left_behind
 from pytest_ratchet.baseline.gate.selection import Selection
-from pytest_ratchet.baseline.losses import losses
+from pytest_ratchet.baseline.judge import losses
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.text import printable
 

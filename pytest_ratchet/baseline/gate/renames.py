@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 
 from pytest_ratchet.baseline.gate.names import Name, Placed
-from pytest_ratchet.baseline.losses import losses
+from pytest_ratchet.baseline.judge import losses
 
 # Past this many pairs, only tests that kept their function's name are tried.
 _MAX_PAIRS = 2500
