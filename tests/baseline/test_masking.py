@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 import pytest
 from pydantic import SecretStr
 from syrupy.filters import paths, props
-from syrupy.matchers import compose_matchers, path_type, round_floats
+from syrupy.matchers import compose_matchers, path_type
 
 from pytest_ratchet import RatchetError, compare
 from pytest_ratchet.baseline import Lock
@@ -481,9 +481,11 @@ class TestNamedMasks:
             assert baseline.check(trace(write("a", tag=[None])), ignore=[]).status == "improved"
 
     def test_a_matcher_is_locked_by_what_it_holds(self):
-        matcher = compose_matchers(path_type({"a.b": (int, str)}), round_floats(ndigits=2))
+        matcher = compose_matchers(path_type({"a.b": (int, str)}), path_type({"c": (float,)}))
         settings = locked(values(v=1), ignore=[matcher]).baseline.locks["settings"].value
-        assert settings["ignore"] == ["compose_matchers(path_type(a.b, int, str), round_floats(2))"]
+        assert settings["ignore"] == [
+            "compose_matchers(path_type(a.b, int, str), path_type(c, float))"
+        ]
 
     def test_a_mask_reaches_into_a_mapping_with_other_keys(self):
         baseline = locked(lambda: values(v={1: {"id": fresh(), "n": 1}}), ignore=["1.id"])
