@@ -115,7 +115,7 @@ def _get_hash(step: Step) -> str:
 _HASH = vars(Step)["hash"]
 set_hash = _HASH.__set__
 """For the journal: a step is frozen, and its hash comes last."""
-Step.hash = property(_get_hash, set_hash)  # type: ignore[assignment]
+Step.hash = property(_get_hash, set_hash)  # type: ignore[assignment, misc]
 
 
 class Usage(NamedTuple):
