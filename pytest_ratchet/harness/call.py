@@ -61,6 +61,8 @@ class Call:
     result: Json = None
     is_flat = False
     """The value is known to be its own canonical form."""
+    made: tuple[Any, Json] | None = None
+    """What its ``body`` returned, and the canonical form that it has made of that already."""
     cause: BaseException | None = None
     degradable = False
     """A fallback may answer, if the policy says so."""

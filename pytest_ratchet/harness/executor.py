@@ -170,6 +170,9 @@ def _check(call: Call, tool: AnyTool) -> None:
 def _accept(call: Call, tool: AnyTool, value: Any) -> None:
     call.value = tool.check_result(value)
     call.is_flat = is_flat(value)
+    if call.made and call.made[0] is value:
+        call.result = call.made[1]
+        return
     try:
         call.result = value.copy() if call.is_flat else canonical(value, "The result")
     except Unrepresentable as error:

@@ -89,20 +89,32 @@ def _attached(base: Any, attachment: Attachment, offers: tuple[Offer, ...]) -> A
                 context.run(chunks.close)
             context.run(visit.end)
 
-    async def astream(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+    async def ainvoke(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
+        # Nobody reads its stream, so the visit need not be left and entered for each chunk.
+        async with _Visit(attachment, offers, input) as visit:
+            config = visit.listening(config)
+            with visit.current():
+                state = await base.ainvoke(graph, input, config, _in_visit=True, **options)
+                visit.end()
+        return state
+
+    def astream(graph: Any, *args: Any, _in_visit: bool = False, **options: Any) -> Any:
+        return (base.astream if _in_visit else visited)(graph, *args, **options)
+
+    async def visited(graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
         visit = _Visit(attachment, offers, input)
         chunks = base.astream(graph, input, visit.listening(config), **options)
-        current = visit.current()
         async with visit, aclosing(chunks):
             while True:
-                with current:
+                with visit.current():
                     if (chunk := await anext(chunks, _END)) is _END:
                         visit.end()
                         return
                 yield chunk
 
-    # Every way to run a graph goes through one of the two.
-    return type(base.__name__, (base,), {"stream": stream, "astream": astream, "_unattached": base})
+    # Every way to run a graph goes through one of these.
+    methods = {"stream": stream, "astream": astream, "ainvoke": ainvoke}
+    return type(base.__name__, (base,), {**methods, "_unattached": base})
 
 
 class _Visit(Visit, BaseCallbackHandler):

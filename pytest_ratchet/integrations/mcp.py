@@ -179,21 +179,18 @@ class _ServerLayer(_Layer):
                 with visit.current():
                     visit.offer(self._offers)
                     # No name is repaired or suggested: it might be of a tool that is hidden.
-                    result = await self._answer(visit, message, send)
+                    asked = _asked(message)
+                    try:
+                        result = await self.call(visit, asked, message, send)
+                    except (RunStopped, MCPError):
+                        raise
+                    except Exception:
+                        result = error_result(f"Error executing tool {asked.name}")
                     if not visit.joined:
                         visit.finish()
                     return result
         except RunStopped as stop:
             return error_result(str(stop))
-
-    async def _answer(self, visit: Visit, message: Any, send: Send) -> Any:
-        asked = _asked(message)
-        try:
-            return await self.call(visit, asked, message, send)
-        except Exception as error:
-            if isinstance(error, RunStopped | MCPError):
-                raise
-            return error_result(f"Error executing tool {asked.name}")
 
 
 def _asked(message: Any) -> Asked:

@@ -159,26 +159,23 @@ def _hear(visit: _Visit, tools: Snapshot, response: ModelResponse) -> None:
         if item.type == "function_call":
             calls.append(Asked(_name(item), item.arguments or "{}", item.call_id))
         elif item.type.endswith("_call"):
-            for call in read_message(item.model_dump(mode="json", exclude_none=True)):
-                if isinstance(call, Call):
-                    sent = (
-                        call.arguments
-                        if item.type == "custom_tool_call"
-                        else parsed(call.arguments)
-                    )
-                    sent = sent if isinstance(sent, dict) else {"input": call.arguments}
-                    asked = Asked(call.name, sent, call.id)
-                    if item.type in _LOCAL and call.name in tools.tools:
-                        calls.append(asked)
-                    elif (
-                        witness(visit, Offer(call.name), asked).replayed
-                        and item.type == "computer_call"
-                    ):
-                        visit.run.stop("The run cannot resume: it would repeat a computer action.")
+            asked = _built_in(item)
+            if item.type in _LOCAL and asked.name in tools.tools:
+                calls.append(asked)
+            elif witness(visit, Offer(asked.name), asked).replayed and item.type == "computer_call":
+                visit.run.stop("The run cannot resume: it would repeat a computer action.")
     visit.hear(calls, response.usage.total_tokens)
     for asked in calls:
         if asked.name not in tools.tools:
             visit.refuse(asked, f"Tool {asked.name} was not found.")
+
+
+def _built_in(item: Any) -> Asked:
+    """A call of any tool but a function."""
+    read = read_message(item.model_dump(mode="json", exclude_none=True))
+    call = next(each for each in read if isinstance(each, Call))
+    sent = call.arguments if item.type == "custom_tool_call" else parsed(call.arguments)
+    return Asked(call.name, sent if isinstance(sent, dict) else {"input": call.arguments}, call.id)
 
 
 def _name(item: Any) -> str:

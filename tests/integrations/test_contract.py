@@ -428,3 +428,17 @@ def test_a_tool_that_fails_admission_is_not_run(framework, shop, traces):
     agent.attach(options={"refund": {"probe": lambda: False}}).run()
     assert (outcomes(traces), shop.paid) == ([("refund", "blocked")], [])
     assert "its probe failed" in agent.told[0]
+
+
+@pytest.mark.parametrize("framework", ALL)
+@pytest.mark.parametrize("text", ["1.50", "1e999", "NaN", '"quoted"', "12"])
+def test_text_that_looks_like_data_is_replayed_as_it_was(framework, text, traces):
+    def price() -> str:
+        return text
+
+    agent = framework([price], [[("price", {})], "Done."]).attach(harness := Harness())
+    for replay in (None, True):
+        with harness.run("one", replay=replay) as run:
+            agent.run()
+        assert agent.told == [text]
+    assert run.steps[0].replayed

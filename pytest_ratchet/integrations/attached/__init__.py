@@ -1,4 +1,4 @@
-"""What the modules for agent frameworks share. Each of those has one function, ``attach``."""
+"""The parts of each framework's ``attach``: what they share, and each one's tool seam."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

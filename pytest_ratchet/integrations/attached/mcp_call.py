@@ -6,12 +6,12 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from pytest_ratchet.harness import current_call
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.seam import Seam
-from pytest_ratchet.integrations.attached.values import Rich, decoded, recordable
+from pytest_ratchet.integrations.attached.values import Rich, decoded
 from pytest_ratchet.trace import Category
 from pytest_ratchet.trace.canonical import canonical
 from pytest_ratchet.trace.text import as_text, plain
@@ -54,7 +54,7 @@ class McpSeam(Seam):
 
     def record(self, result: Any) -> Any:
         """The data of a result that is only data, and else all its parts."""
-        if isinstance(result, BaseModel):
+        if not isinstance(result, dict):
             result = result.model_dump(by_alias=True, mode="json", exclude_none=True)
         if result.get("resultType") == "input_required":
             raise Paused(f"{self.tool.name} needs more input.", result)
@@ -62,9 +62,10 @@ class McpSeam(Seam):
             raise self._failure(result)
         match result.get("content"):
             case [{"type": "text", "text": str(text), **others}] if not others:
+                structured = result.get("structuredContent")
                 for data in (decoded(text), text):
-                    if result.get("structuredContent") in (None, data, {"result": data}):
-                        return recordable(data)
+                    if structured in (None, data, {"result": data}):
+                        return data
         return Rich({key: part for key, part in result.items() if key not in ("_meta", "isError")})
 
     def restore(self, value: Any) -> Any:

@@ -8,7 +8,7 @@ from pytest_ratchet.harness.classify import classify
 from pytest_ratchet.harness.waits import Life, Pause, adrive, drive
 from pytest_ratchet.integrations.attached.calls import Declined, FrameworkCall, Paused
 from pytest_ratchet.integrations.attached.offers import Offer
-from pytest_ratchet.integrations.attached.values import recordable
+from pytest_ratchet.integrations.attached.values import with_canonical
 from pytest_ratchet.integrations.attached.visit import Asked, Visit
 from pytest_ratchet.trace import Category, Step, capture
 
@@ -35,7 +35,7 @@ class Seam:
 
     def record(self, result: Any) -> Any:
         """The step's value for a result. Raises :class:`Declined` for one that is a failure."""
-        return recordable(result)
+        return result
 
     def restore(self, value: Any) -> Any:
         """The result for a value that came from the journal, a fallback or a hook."""
@@ -100,7 +100,8 @@ class Seam:
         return None if call.repairs == self._repaired and call.asked is None else arguments
 
     def _keep(self, result: Any) -> Any:
-        self._made = (value := self.record(result)), result
+        self.call.made = value, _ = with_canonical(self.record(result))
+        self._made = value, result
         return value
 
     def _meaning(self, error: Exception) -> Exception:

@@ -120,13 +120,13 @@ class _Seam(Seam):
 
     def record(self, result: Any) -> Any:
         if not isinstance(result, ToolMessage):
-            return recordable(Rich(commands=self._taken_apart(result)))
+            return Rich(commands=self._taken_apart(result))
         if result.status == "error":
             if "mcp" in (self._native.metadata or {}):  # a server's word for any failure at all
                 raise self.failed(result.text, result)
             raise Declined(result.text, result)
         if isinstance(result.content, str) and result.artifact is None:
-            return recordable(decoded(result.content))
+            return decoded(result.content)
         return Rich(content=recordable(result.content), artifact=recordable(result.artifact))
 
     def restore(self, value: Any) -> Any:

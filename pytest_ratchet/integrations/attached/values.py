@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from pytest_ratchet.trace.canonical import Unrepresentable, canonical
+from pytest_ratchet.trace.canonical import Json, Unrepresentable, canonical
 
 
 class Rich(dict[str, Any]):
@@ -14,22 +14,26 @@ class Rich(dict[str, Any]):
 
 def recordable(value: Any) -> Any:
     """*value*, or its text if the journal cannot hold it. The framework keeps the real one."""
-    if value is None or type(value) in (str, bool):
-        return value
+    return value if value is None or type(value) is str else with_canonical(value)[0]
+
+
+def with_canonical(value: Any) -> tuple[Any, Json]:
+    """:func:`recordable`, and its canonical form."""
     try:
-        canonical(value)
+        return value, canonical(value)
     except Unrepresentable:
-        return str(value)
-    return value
+        return (text := str(value)), canonical(text)
 
 
 def decoded(text: str) -> Any:
     """The data in a result's text, so that masks and constraints can reach its fields."""
     try:
-        data = from_json(text)
+        data = from_json(text, allow_inf_nan=False)
     except (ValueError, TypeError):  # the latter for half of a surrogate pair
         return text
-    return text if isinstance(data, str) else data
+    if type(data) is str or (type(data) is float and repr(data) != text):
+        return text  # a replay has only the data to go by, and would turn "1.50" into "1.5"
+    return data
 
 
 def last_user_message(input: Any) -> Any:
