@@ -23,14 +23,17 @@ _wants_sync = attrgetter("sync")
 
 
 class _Job:
-    """A thread's work, which whichever thread next leads commits."""
+    """A thread's work, which the first thread in line commits along with its own."""
 
-    __slots__ = ("done", "error", "result", "single", "sync", "work")
+    __slots__ = ("done", "error", "result", "single", "sync", "turn", "work")
     result: Any
 
     def __init__(self, work: Callable[[Tables], Any], sync: bool, single: bool) -> None:
         self.work, self.sync, self.single, self.done = work, sync, single, False
         self.error: Exception | None = None
+        self.turn = threading.Lock()
+        """Released when the job comes to be first in line."""
+        self.turn.acquire()
 
 
 class Sqlite:
@@ -57,9 +60,7 @@ class Sqlite:
 
     def renew(self) -> None:
         self._jobs: dict[_Job, None] = {}
-        self._leader: _Job | None = None
         self._mutex = threading.Lock()
-        self._led = threading.Condition(self._mutex)
 
     def exists(self) -> bool:
         return self.read(lambda tables: tables is not _NOTHING)
@@ -77,21 +78,18 @@ class Sqlite:
         try:
             with self._mutex:
                 self._jobs[job] = None
-                # Not simply the line's lock: a thread whose job is done would queue behind the
-                # next commit, and groups would never form.
-                while self._leader and not job.done:
-                    self._led.wait()
-                if not job.done:
-                    self._leader = job
+                is_behind = len(self._jobs) > 1
+            if is_behind:
+                job.turn.acquire()
             while not job.done:
                 self._lead()
         finally:
+            # Only the first in line is awake. Waking all would have them fight for the GIL.
             with self._mutex:
+                was_first = next(iter(self._jobs), None) is job
                 self._jobs.pop(job, None)
-                if self._leader is job:
-                    self._leader = None
-                    if self._jobs:
-                        self._led.notify_all()
+                if was_first and self._jobs:
+                    next(iter(self._jobs)).turn.release()
         if job.error:
             raise job.error
         result: T = job.result
