@@ -12,7 +12,7 @@ from vcr.request import Request
 from benchmarks.measure import Row, best_of, duration
 from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.integrations.cassettes import file, wire
-from pytest_ratchet.integrations.cassettes.switch import switch_to
+from pytest_ratchet.integrations.cassettes.switch import switch
 from pytest_ratchet.integrations.cassettes.tapes import Circumstances, Player, Recorder
 
 URL = "http://127.0.0.1/v1/chat/completions"
@@ -52,7 +52,7 @@ def measured(turns, folder, client):
 
     times = best_of(
         3,
-        ours=lambda: replay(switch_to(Player(file.read(mine), TEST, refuse, fresh=set()))),
+        ours=lambda: replay(switch.to(Player(file.read(mine), TEST, refuse, fresh=set()))),
         peer=lambda: replay(vcr.use_cassette(theirs, record_mode="none", match_on=["uri", "body"])),
     )
     work = f"Replay {turns} requests ({sum(len(body) for body, _ in exchanges) // 1000:,} KB)"

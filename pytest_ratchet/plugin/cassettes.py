@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,8 @@ class Cassettes:
         self._recording = config.option.ratchet_record
         self._started = _CLOCK[0]()
         self._takes: Takes | None = None
+        self._keys: list[str] = []
+        """The variables that have stand-ins, while a test replays."""
         self._by_fixture: dict[str, list[Heard]] = {}
 
     @pytest.hookimpl(wrapper=True)
@@ -59,20 +61,43 @@ class Cassettes:
         names = getattr(item, "fixturenames", ())
         earlier = [each for name in names for each in self._by_fixture.get(name, ())]
         if cassette := self._takes.begin(capture, earlier):
-            capture.cleanup.enter_context(_lent([*_USUAL_KEYS, *cassette.variables]))
+            self._keys += (*_USUAL_KEYS, *cassette.variables)
+            capture.cleanup.callback(self._keys.clear)
+            capture.cleanup.enter_context(_lent(self._keys))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, Any, Any]:
         """What a wider fixture asks goes in every cassette whose test may be its first user."""
         __tracebackhide__ = True
         recorder = self._takes and self._takes.recorder
-        if not recorder or fixturedef.scope == "function":
+        if not (recorder or self._keys) or fixturedef.scope == "function":
             return (yield)
-        name, before = fixturedef.argname, len(recorder.heard)
-        value = yield
-        self._by_fixture[name] = recorder.heard[before:]
+        heard = recorder.heard if recorder else []
+        name, before = fixturedef.argname, len(heard)
+        with _teardown_aside(fixturedef, [*self._keys], live=bool(recorder)):
+            value = yield
+        self._by_fixture[name] = heard[before:]
         fixturedef.addfinalizer(lambda: self._by_fixture.pop(name, None))
         return value
+
+
+@contextmanager
+def _teardown_aside(
+    fixture: pytest.FixtureDef[Any], keys: list[str], *, live: bool
+) -> Iterator[None]:
+    """Around a wide fixture's set-up. Which test sees its teardown depends on the selection."""
+    from pytest_ratchet.integrations.cassettes.switch import switch
+
+    def begin() -> None:
+        teardown.enter_context(_lent(keys))
+        teardown.enter_context(switch.aside(live=live))
+
+    teardown = ExitStack()
+    fixture.addfinalizer(teardown.close)  # finalizers run last in, first out
+    try:
+        yield
+    finally:
+        fixture.addfinalizer(begin)
 
 
 def _keys_for(module: Path, root: Path) -> set[str]:

@@ -8,7 +8,7 @@ from pytest_ratchet.baseline.observation import Observation
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.integrations.cassettes import file
 from pytest_ratchet.integrations.cassettes.file import Cassette
-from pytest_ratchet.integrations.cassettes.switch import switch_to
+from pytest_ratchet.integrations.cassettes.switch import switch
 from pytest_ratchet.integrations.cassettes.tapes import Circumstances, Heard, Player, Recorder
 from pytest_ratchet.plugin.commands import from_cwd, pytest_command
 from pytest_ratchet.plugin.places import place_of
@@ -62,7 +62,7 @@ class Takes:
                     file.write(self._path, self._new)
 
         capture.cleanup.callback(end)
-        capture.cleanup.enter_context(switch_to(recorder))
+        capture.cleanup.enter_context(switch.to(recorder))
 
     def _replay(self, capture: Recording, test: Circumstances) -> Cassette:
         first, self._first = self._first, None
@@ -92,7 +92,7 @@ class Takes:
 
         capture.cleanup.callback(end)
         player = Player(cassette, test, refuse, fresh=(first or capture).fresh, learn=bool(first))
-        capture.cleanup.enter_context(switch_to(player))
+        capture.cleanup.enter_context(switch.to(player))
         return cassette
 
     def _failure(self, problem: str) -> str:

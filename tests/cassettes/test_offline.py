@@ -69,6 +69,28 @@ def test_fixtures_of_any_scope_and_threads_are_replayed(shop, echo):
         shop.replay(*selection).expect(0)
 
 
+def test_a_wide_fixture_s_teardown_is_live_only_after_a_recording(shop, echo):
+    shop.tests("""
+        @pytest.fixture(scope="module")
+        def plan():
+            yield ask("set up")
+            messages = [{"role": "user", "content": "clean up"}]
+            openai.OpenAI().chat.completions.create(model="scripted", messages=messages)
+
+        @pytest.mark.ratchet(cassette=True)
+        def test_refund(plan):
+            ask("refund")
+
+        def test_other(): ...
+    """)
+    for selection in ((), ("-k", "refund")):
+        shop.model.requests.clear()
+        shop.lock(*selection)
+        asked = [body["messages"][0]["content"] for body in shop.model.requests]
+        assert (asked, len(shop.exchanges)) == (["set up", "refund", "clean up"], 2)
+        shop.replay(*selection).expect(0)
+
+
 def test_a_faulty_marker_does_not_let_a_fixture_reach_the_model(shop):
     shop.change("def test_refund()", "def test_refund(plan)")
     shop.change("PROMPT = ", "@pytest.fixture\ndef plan():\n    support()\n\nPROMPT = ")

@@ -4,7 +4,7 @@ import re
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 from unittest import mock
 
@@ -30,15 +30,23 @@ _TRACE_UPLOAD = re.compile(r"/v1/traces(?:/ingest)?$|/runs/(?:batch|multipart)$"
 _POOL_THREAD = re.compile("ThreadPoolExecutor|asyncio_|AnyIO|Trio|ratchet")
 
 
+class _Void:
+    """Answers for what was only ever set up in a replay, and so has nothing to clean up."""
+
+    def answer(self, sent: Any) -> Json:
+        headers = {"content-type": "application/json"}
+        return wire.played({"status": 200, "headers": headers, "json": {}})
+
+
 class _Switch(Cassette):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("")
-        self._tape: Recorder | Player | None = None
+        self._tape: Recorder | Player | _Void | None = None
         self._late: set[threading.Thread | pools.Work] = set()
         self._patches, self._bypass = ExitStack(), ExitStack()
 
     @contextmanager
-    def to(self, tape: Recorder | Player) -> Iterator[None]:
+    def to(self, tape: Recorder | Player | _Void) -> Iterator[None]:
         """Give every request to *tape*. Work that outlives this gets no connection after it."""
         pools.watch()
         self._bypass.close()
@@ -53,6 +61,17 @@ class _Switch(Cassette):  # type: ignore[misc]
                 self._bypass.enter_context(force_reset())
             else:
                 self._patches.close()
+
+    @contextmanager
+    def aside(self, *, live: bool) -> Iterator[None]:
+        """Keep requests off the present test's cassette: they are *live*, or answered with ``{}``."""
+        tape, other = self._tape, None if live else _Void()
+        if tape:
+            with mock.patch.object(self, "_tape", other):
+                yield
+        else:
+            with self.to(other) if other else nullcontext():
+                yield
 
     def _patch(self) -> None:
         libraries = filter(None, map(sys.modules.get, ("httpx", "httpx2")))
@@ -85,7 +104,7 @@ class _Switch(Cassette):  # type: ignore[misc]
 
     def can_play_response_for(self, request: Any) -> bool:
         """vcrpy opens no connection if this is true."""
-        return isinstance(self._tape, Player)
+        return isinstance(self._tape, Player | _Void)
 
     def find_requests_with_most_matches(self, request: Any) -> list[tuple[Any]]:
         """How vcrpy follows a redirect for aiohttp."""
@@ -97,4 +116,4 @@ def _going_on() -> set[threading.Thread | pools.Work]:
     return {*threads, *pools.unfinished}
 
 
-switch_to = _Switch().to
+switch = _Switch()
