@@ -86,12 +86,12 @@ class Gate:
         return max(wide, real(top), key=len) if top else wide
 
     def _judge(self, gate: "verdict.Gate", report: Report) -> list[review.Proposal]:
-        from pytest_ratchet.baseline.gate.mend import mend
+        from pytest_ratchet.baseline.gate.accept import accept
 
         option, attendance = self._config.option, self._census.attendance
         if option.ratchet_accept is not None:
             selected, only = self._selected, option.ratchet_lock
-            mend(gate, attendance, option.ratchet_accept, selected=selected, only=only)
+            accept(gate, attendance, option.ratchet_accept, selected=selected, only=only)
         outcome = gate.verdict(attendance, self._unlocked())
         report.base, report.commit = self._wording.ref, gate.repository.head()
         report.findings += [Finding(*problem) for problem in outcome.problems]

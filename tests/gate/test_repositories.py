@@ -126,6 +126,29 @@ def test_a_new_project_answers_for_a_neighbours_losses_but_not_for_its_tests(rep
     new.gate().expect(0)
 
 
+def test_a_branch_cannot_make_protected_tests_another_projects(repo):
+    repo.edit("pytest.ini", "[pytest]", "[pytest]\ntestpaths = tests")
+    repo.write("other/pytest.ini", "[pytest]")
+    repo.write("other/test_more.py", "import pytest\n@pytest.mark.ratchet\ndef test_more(): pass")
+    repo.update("other")
+    repo.gate().expect(1, "test_greeting: was not collected")
+
+
+def test_a_test_that_is_moved_inside_another_project_stays_that_projects(repo):
+    repo.edit("pytest.ini", "[pytest]", "[pytest]\ntestpaths = tests other")
+    example = Repo(repo.path / "example").furnish()
+    repo.land()
+    example.edit("tests/test_refund.py", "def test_refund", "def test_repay")
+    example.ratchet("move", TEST, TEST.replace("::test_refund", "::test_repay")).expect(0)
+    repo.gate().expect(0)
+    example.gate().expect(0)
+
+
+def test_a_project_with_a_configuration_file_of_any_name(repo):
+    repo.write("other/own.ini", "[pytest]")
+    repo.gate("-c", "own.ini", cwd="other").expect(0, "1 held")
+
+
 def test_a_sparse_checkout_has_deleted_nothing(repo):
     repo.git("sparse-checkout", "set", "new")
     Repo(repo.path / "new").furnish().gate().expect(0)

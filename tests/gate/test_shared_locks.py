@@ -145,6 +145,22 @@ def test_a_renamed_folder_is_told_only_to_move(repo):
     assert "--ratchet-accept" not in repo.gate().expect(1, "ratchet move shop store")
 
 
+def test_a_suggested_move_hides_no_other_loss(repo):
+    repo.edit("tests/test_refund.py", "def test_refund", "def test_repay")
+    repo.remove("tests/__ratchet__/test_refund.test_refund.json")
+    repo.edit("tools.py", "[pay, spare]", "[pay]")
+    next(repo.path.glob("shop/__ratchet__/shared/tool.spare.*")).unlink()
+    repo.gate().expect(1, "ratchet move", "tool:spare")
+
+
+def test_a_suggested_move_hides_no_weaker_contract_in_its_folder(repo):
+    repo.edit("tools.py", "timeout=30", "timeout=10")
+    repo.edit("shop/test_pay.py", "def test_pay", "def test_repay")
+    repo.remove("shop/__ratchet__")
+    repo.update()
+    repo.gate().expect(1, "ratchet move", "timeout 30 -> 10")
+
+
 def test_a_tool_is_missed_although_another_folder_has_it(repo):
     repo.write("other/test_pay_too.py", PAYS)
     repo.update()

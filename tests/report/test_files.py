@@ -78,7 +78,7 @@ def test_a_shard_that_another_tool_saved_again_reads_the_same(tmp_path, encoding
         (b'{"format": 1}', "lacks"),
         (b"[" * 100_000, "not a ratchet report"),
         (b'{"format": 1, "results": [{"id": "t", "outcome": "fine"}]}', "results.0.outcome"),
-        (b'{"format": 2}', "pip install --upgrade"),
+        (b'{"format": 2}', "Upgrade pytest-agent-ratchet"),
     ],
     ids=range(8),
 )

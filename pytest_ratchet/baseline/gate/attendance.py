@@ -79,8 +79,9 @@ class Attendance:
         unused = [
             each
             for each in loaded
-            if each.baseline.shared and each.baseline.locks and each.name.path not in self.fates
             if each.folder not in unsure
+            and each.baseline.locks
+            and each.name.path not in self.fates
         ]
         moved = leftovers.of_moved_tests(unused, tree, self.fates)
         retired = leftovers.of_retired_tests(unused, tree, self.fates)

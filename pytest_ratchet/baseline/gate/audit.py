@@ -11,7 +11,7 @@ from pytest_ratchet.baseline.model import Lock
 from pytest_ratchet.errors import RatchetError
 
 
-class Filed(NamedTuple):
+class WaiverFile(NamedTuple):
     """A waiver, with the path of its file."""
 
     path: str
@@ -21,7 +21,7 @@ class Filed(NamedTuple):
 class Audit(NamedTuple):
     """How the branch's waivers stand to the base's."""
 
-    added: list[Filed]
+    added: list[WaiverFile]
     """The sound waivers that the branch adds. Only these can cover a loss."""
     rejected: dict[str, str]
     """Why each of the other new files is not one."""
@@ -33,19 +33,21 @@ def audit(base: Tree, branch: Tree, spent: Callable[[], Collection[str]]) -> Aud
     """Sort the waivers. *spent* gives the seals of all that the base has ever had."""
     old_names = {posixpath.basename(path) for path in base.waivers}
     new = [path for path in branch.waivers if posixpath.basename(path) not in old_names]
-    added: list[Filed] = []
+    added: list[WaiverFile] = []
     rejected = {}
     used = {*spent()} if new else set()
     for path, content in sorted(branch.read(new).items()):
         try:
-            added.append(Filed(path, _sound(path, content, used)))
+            added.append(WaiverFile(path, _sound(path, content, used)))
             used.add(waivers.seal_in(path))
         except RatchetError as error:
             rejected[path] = str(error)
     return Audit(added, rejected, _disturbed(base, branch))
 
 
-def covering(name: str, old: Lock | None, new: Lock | None, filed: Sequence[Filed]) -> list[Filed]:
+def covering(
+    name: str, old: Lock | None, new: Lock | None, filed: Sequence[WaiverFile]
+) -> list[WaiverFile]:
     """The waivers that lead a lock from *old* to *new*, or none if there is no such way.
 
     Before, between and after waivers the lock may only be tightened, as an update does.
@@ -53,20 +55,14 @@ def covering(name: str, old: Lock | None, new: Lock | None, filed: Sequence[File
     steps = [
         (each, *each.waiver.locks[name].locks()) for each in filed if name in each.waiver.locks
     ]
-    ways: list[tuple[Lock | None, list[Filed]]] = [(old, [])]
+    ways: list[tuple[Lock | None, list[WaiverFile]]] = [(old, [])]
     for lock, way in ways:  # breadth first: the list grows as it is read
-        if way and _holds(name, lock, new):
+        if way and not weakens(name, lock, new):
             return way
-        for step in [step for step in steps if _holds(name, lock, step[1])]:
+        for step in [step for step in steps if not weakens(name, lock, step[1])]:
             steps.remove(step)
             ways.append((step[2], [*way, step[0]]))
     return []
-
-
-def _holds(name: str, old: Lock | None, new: Lock | None) -> bool:
-    if new is None:
-        return old is None
-    return (old is not None and old.fingerprint == new.fingerprint) or not weakens(name, old, new)
 
 
 def _sound(path: str, content: bytes, used: Collection[str]) -> waivers.Waiver:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from pytest_ratchet.baseline import files
-from pytest_ratchet.baseline.gate.audit import Filed, covering
+from pytest_ratchet.baseline.gate.audit import WaiverFile, covering
 from pytest_ratchet.baseline.gate.lineage import Lineage, with_new_ids
 from pytest_ratchet.baseline.gate.names import Name, Placed, split, trail
 from pytest_ratchet.baseline.gate.tree import Tree
@@ -20,7 +20,7 @@ class Loss(NamedTuple):
     old: Placed
     new: Placed | None
     unwaived: list[Change]
-    waived: list[tuple[Filed, Change]]
+    waived: list[tuple[WaiverFile, Change]]
 
     def restated(self) -> Placed:
         """The base's locks, under the name that their baseline has now."""
@@ -39,7 +39,7 @@ class Comparison:
     damaged: dict[str, files.DamagedBaseline] = field(default_factory=dict)
 
 
-def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Comparison:
+def compare_trees(base: Tree, branch: Tree, added: Sequence[WaiverFile]) -> Comparison:
     """Judge each baseline that differs, with the waivers that the branch has *added*."""
     news, damaged = branch.load(_differing(branch, base))
     olds, _ = base.load([path for path in _differing(base, branch) if path not in damaged])
@@ -50,7 +50,7 @@ def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Compariso
     filed = _by_origin(added, lineage)
     found = [
         min(
-            _losses(old, lineage.heirs[old.name], filed[old.name]),
+            _losses(old, lineage.successors[old.name], filed[old.name]),
             key=lambda loss: (len(loss.unwaived), loss.new is None or loss.new.name != old.name),
         )
         for old in tests
@@ -59,8 +59,8 @@ def compare_trees(base: Tree, branch: Tree, added: Sequence[Filed]) -> Compariso
     carried = _carried(found, [name for name in shared if name.path not in branch.blobs])
     shared |= _loaded(base, carried.keys() - shared.keys())
     for name, old in sorted(shared.items()):
-        heirs = [*lineage.heirs[name], *_loaded(branch, carried[name]).values()]
-        found += _losses(old, heirs, filed[name])
+        successors = [*lineage.successors[name], *_loaded(branch, carried[name]).values()]
+        found += _losses(old, successors, filed[name])
     return Comparison(found, lineage.unrelated, damaged)
 
 
@@ -87,7 +87,7 @@ def _carried(tests: Iterable[Loss], deleted: Iterable[Name]) -> dict[Name, set[N
     return carried
 
 
-def _by_origin(added: Iterable[Filed], lineage: Lineage) -> dict[Name, list[Filed]]:
+def _by_origin(added: Iterable[WaiverFile], lineage: Lineage) -> dict[Name, list[WaiverFile]]:
     by_origin = defaultdict(list)
     for each in added:
         for origin in _subjects(each, lineage):
@@ -95,7 +95,7 @@ def _by_origin(added: Iterable[Filed], lineage: Lineage) -> dict[Name, list[File
     return by_origin
 
 
-def _subjects(filed: Filed, lineage: Lineage) -> Iterator[Name]:
+def _subjects(filed: WaiverFile, lineage: Lineage) -> Iterator[Name]:
     # A waiver may have been written before its folder was renamed.
     for folder in lineage.sources(split(filed.path)[0]):
         if filed.waiver.test.startswith("shared/"):
@@ -105,11 +105,11 @@ def _subjects(filed: Filed, lineage: Lineage) -> Iterator[Name]:
             return
 
 
-def _losses(old: Placed, heirs: Sequence[Placed], filed: Sequence[Filed]) -> list[Loss]:
-    return [_loss(old, new, filed) for new in heirs] or [_loss(old, None, filed)]
+def _losses(old: Placed, successors: Sequence[Placed], filed: Sequence[WaiverFile]) -> list[Loss]:
+    return [_loss(old, new, filed) for new in successors] or [_loss(old, None, filed)]
 
 
-def _loss(old: Placed, new: Placed | None, filed: Sequence[Filed]) -> Loss:
+def _loss(old: Placed, new: Placed | None, filed: Sequence[WaiverFile]) -> Loss:
     loss = Loss(old, new, [], [])
     before, after = old.baseline.locks, new.baseline.locks if new else {}
     changes = losses(old.baseline, new and new.baseline)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pytest_ratchet.baseline import waivers
 from pytest_ratchet.baseline.gate import tree
-from pytest_ratchet.baseline.gate.audit import Filed
+from pytest_ratchet.baseline.gate.audit import WaiverFile
 from pytest_ratchet.baseline.gate.comparison import Loss, compare_trees
 from pytest_ratchet.baseline.gate.git import Commit, Edit
 from pytest_ratchet.baseline.gate.names import Name
@@ -36,7 +36,7 @@ def events(selection: Selection) -> list[Event]:
     edits = [e for c in commits for e in c.edits if e.path in paths or tree.is_waiver(e.path)]
     contents = repository.blobs(blob for e in edits for blob in (e.before, e.after) if blob)
     found: list[Event] = []
-    later: list[Filed] = []
+    later: list[WaiverFile] = []
     for commit in reversed(commits):  # a waiver comes with its loss, or after it
         later[:0] = _added(commit.edits, contents)
         if ours := [edit for edit in commit.edits if edit.path in paths]:
@@ -51,15 +51,15 @@ def _tree(sides: Mapping[str, str | None], contents: Mapping[str, bytes]) -> tre
     return tree.Tree(blobs, lambda paths: {path: contents[blobs[path]] for path in paths})
 
 
-def _added(edits: Iterable[Edit], contents: Mapping[str, bytes]) -> Iterator[Filed]:
+def _added(edits: Iterable[Edit], contents: Mapping[str, bytes]) -> Iterator[WaiverFile]:
     for path, before, after in edits:
         if after and not before and tree.is_waiver(path):
             with suppress(RatchetError):
-                yield Filed(path, waivers.parse(contents[after]))
+                yield WaiverFile(path, waivers.parse(contents[after]))
 
 
 def _events(
-    commit: Commit, before: tree.Tree, after: tree.Tree, filed: Sequence[Filed]
+    commit: Commit, before: tree.Tree, after: tree.Tree, filed: Sequence[WaiverFile]
 ) -> Iterator[Event]:
     comparison = compare_trees(before, after, filed)
     for new in comparison.added:

@@ -14,14 +14,14 @@ class Lineage:
 
     def __init__(self, base: Iterable[Placed], branch: Iterable[Placed]) -> None:
         self._trails = {old.name: old.trail for old in base}
-        self.heirs: dict[Name, list[Placed]] = defaultdict(list)
+        self.successors: dict[Name, list[Placed]] = defaultdict(list)
         """For each of the base's baselines, those of the branch that claim to carry it on."""
         self.unrelated: list[Placed] = []
         """The branch's baselines that have no origin."""
         self._sources: dict[str, set[str]] = defaultdict(set)
         for new in branch:
             if origin := self.origin(new.trail):
-                self.heirs[origin].append(new)
+                self.successors[origin].append(new)
                 self._sources[new.folder].add(origin.folder)
             else:
                 self.unrelated.append(new)

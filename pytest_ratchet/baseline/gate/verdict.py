@@ -42,7 +42,7 @@ class Base:
         if not self.tree.baselines:
             gone = filter(tree.is_baseline, repository.deleted_since(commit, tree.EVERY_FILE))
             self.folder = posixpath.commonpath([folder, *gone])
-        elif folder not in self._projects and _projects_at([folder]):
+        elif _projects_at([folder]):
             # A configuration file that the branch adds moves pytest's root folder, not the gate's.
             self.folder = self._project = project.enclosing(folder, self._projects)
         if self.folder != folder:

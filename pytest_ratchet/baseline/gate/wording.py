@@ -14,7 +14,7 @@ from pytest_ratchet.baseline.gate.names import Name, Placed, split
 from pytest_ratchet.baseline.gate.renames import widest_move
 
 if TYPE_CHECKING:  # these bring pydantic, which a run without the gate does not need
-    from pytest_ratchet.baseline.gate.audit import Audit, Filed
+    from pytest_ratchet.baseline.gate.audit import Audit, WaiverFile
     from pytest_ratchet.baseline.gate.comparison import Loss
 
 _RUN_ALL = "The gate needs every protected test. For shards, use `ratchet gate`."
@@ -118,7 +118,7 @@ class Wording:
 
     def waived(self, loss: Loss) -> Iterator[WaivedLoss]:
         """What a baseline lost under each waiver, in the gate's words and not the waiver's."""
-        by_path: dict[str, tuple[Filed, list[str]]] = {}
+        by_path: dict[str, tuple[WaiverFile, list[str]]] = {}
         for filed, change in loss.waived:
             by_path.setdefault(filed.path, (filed, []))[1].append(change.message)
         for (path, waiver), lines in by_path.values():

@@ -11,7 +11,7 @@ from pytest_ratchet.baseline.gate.verdict import Gate
 from pytest_ratchet.baseline.judge import is_named
 
 
-def mend(
+def accept(
     gate: Gate,
     attendance: Attendance,
     reason: str,
