@@ -64,7 +64,7 @@ class _Switch(Cassette):  # type: ignore[misc]
 
     @contextmanager
     def aside(self, *, live: bool) -> Iterator[None]:
-        """Keep requests off the present test's cassette: they are *live*, or answered with ``{}``."""
+        """Keep requests off any cassette: they are *live*, or are answered with ``{}``."""
         tape, other = self._tape, None if live else _Void()
         if tape:
             with mock.patch.object(self, "_tape", other):
