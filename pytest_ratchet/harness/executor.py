@@ -14,8 +14,9 @@ from pytest_ratchet.harness.invoking import Invoke, invoke_here
 from pytest_ratchet.harness.resume import replaying
 from pytest_ratchet.harness.waits import Life
 from pytest_ratchet.store import StoreError
+from pytest_ratchet.store.codec import is_flat
 from pytest_ratchet.trace import Category, Step, capture
-from pytest_ratchet.trace.canonical import Unrepresentable, canonical, is_flat
+from pytest_ratchet.trace.canonical import Unrepresentable, canonical
 
 
 def life(call: Call, inline: bool = False) -> Life[Step]:

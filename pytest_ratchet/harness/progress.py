@@ -39,20 +39,8 @@ class Progress:
 
     # With more than 30 other attributes, CPython would give each run a dict of its own.
     __slots__ = (
-        "__dict__",
-        "__weakref__",
-        "_places",
-        "_turn_start",
-        "_unseen",
-        "flights",
-        "guards",
-        "lock",
-        "replay",
-        "stage",
-        "step_limit",
-        "steps",
-        "stopped",
-        "succeeded",
+        *("__dict__", "__weakref__", "_places", "_turn_start", "_unseen", "flights", "guards"),
+        *("lock", "replay", "stage", "step_limit", "steps", "stopped", "succeeded"),
     )
 
     harness: "Harness"

@@ -22,6 +22,7 @@ from pytest_ratchet.trace.text import plain
 
 _TAG = "$type"
 _INT_LIMIT = 2**63
+_SCALARS = (str, float, bool, type(None))
 
 
 def _moment(value: dt.datetime | dt.time) -> Json:
@@ -72,6 +73,24 @@ def is_plain(value: Any, canonical_form: Json) -> bool:
         return marshal.dumps(value, 2) == marshal.dumps(canonical_form, 2)
     except ValueError:
         return False
+
+
+def is_flat(value: Any) -> bool:
+    """Whether this is a dict of scalars under plain names, and so its own canonical form."""
+    if type(value) is not dict:
+        return False
+    for key, item in value.items():
+        kind = type(item)
+        if not (
+            type(key) is str
+            and key.isidentifier()
+            and (
+                (item.isascii() if kind is str else kind is int and abs(item) < _INT_LIMIT)
+                or (kind in _SCALARS and canonical(item) is item)
+            )
+        ):
+            return False
+    return True
 
 
 def pack(value: object, name: str = "value") -> Json:

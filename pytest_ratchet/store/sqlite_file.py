@@ -32,7 +32,8 @@ class Line:
         if self._connection is None or (recheck and self._file != self._inode()):
             self.close()
             if connection := _connect(self._path, create=self._writes):
-                self.execute = connection.cursor().execute
+                self._cursor = connection.cursor()
+                self.execute = self._cursor.execute
                 self.tables = SqlTables(self.execute)
                 self._connection, self._file, self.sync = connection, self._inode(), None
         return self._connection
@@ -46,6 +47,7 @@ class Line:
         """Close the connection, until it is next needed."""
         with self.lock:
             if self._connection is not None:
+                self._cursor.close()  # a statement that failed would keep the file open
                 self._connection.close()
                 self._connection = None
 
@@ -115,6 +117,7 @@ def _make_tables(connection: sqlite3.Connection, path: Path) -> None:
     if path.stat().st_mode & 0o077:
         with suppress(PermissionError):  # another user made the file, to share it
             path.chmod(0o600)
+    connection.execute("PRAGMA page_size = 2048")  # each commit writes two whole pages or more
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         if _is_empty(connection, path):

@@ -32,7 +32,6 @@ TAGS = frozenset(
     )
 )
 _LOWEST, _INT_LIMIT = -(2**63), 2**63
-_SCALARS = (str, float, bool, type(None))
 # These modules' classes (URLs, addresses) are text with a validator around it.
 _TEXT_MODULES = ("pydantic.networks", "pydantic_core", "ipaddress")
 # The standard library's float text is fixed by the language; orjson's changes between releases.
@@ -65,24 +64,6 @@ def canonical(value: object, name: str = "value") -> Json:
     except Unrepresentable as error:
         error.path.append(name)
         raise error.with_traceback(None) from None
-
-
-def is_flat(value: Any) -> bool:
-    """Whether this is a dict of scalars under plain names, and so its own canonical form."""
-    if type(value) is not dict:
-        return False
-    for key, item in value.items():
-        kind = type(item)
-        if not (
-            type(key) is str
-            and key.isidentifier()
-            and (
-                (item.isascii() if kind is str else kind is int and _LOWEST <= item < _INT_LIMIT)
-                or (kind in _SCALARS and _convert(item, 0) is item)
-            )
-        ):
-            return False
-    return True
 
 
 def encode(data: Json) -> bytes:

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_ratchet.store.chain import dumps, loads
-from pytest_ratchet.store.codec import is_plain, pack, unpack
+from pytest_ratchet.store.codec import is_flat, is_plain, pack, unpack
 from pytest_ratchet.trace.canonical import Unrepresentable, canonical
 
 T = TypeVar("T")
@@ -159,3 +159,18 @@ def test_what_cannot_be_recorded_is_refused_by_its_path():
         pack({"a": [object()]}, "output")
     with pytest.raises(Unrepresentable, match="contains itself"):
         pack(cycle)
+
+
+@pytest.mark.parametrize(
+    ("value", "flat"),
+    [
+        ({"a": "é", "b": 1, "c": 0.5, "d": True, "e": None}, True),
+        ({}, True),
+        *(({"a": item}, False) for item in (2.0, float("nan"), 2**63, "\ud800", [], Decimal(1))),
+        *(({key: 1}, False) for key in (1, "$date", "\ud800")),
+        ([1], False),
+    ],
+)
+def test_only_a_dict_that_is_its_own_canonical_form_is_flat(value, flat):
+    assert is_flat(value) is flat
+    assert not flat or repr(canonical(value)) == repr(value)

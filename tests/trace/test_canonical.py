@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from pydantic import AnyUrl, BaseModel
 
 from pytest_ratchet import RatchetError, Step
-from pytest_ratchet.trace.canonical import canonical, encode, fingerprint, is_flat
+from pytest_ratchet.trace.canonical import canonical, encode, fingerprint
 from pytest_ratchet.trace.text import as_text, printable, show
 
 
@@ -152,18 +152,3 @@ def test_text_for_a_terminal_is_one_short_inert_line():
     assert show(canonical(Decimal(10))) == "10"
     assert len(show("x" * 500)) == 80
     assert printable(" ::error::a ##[group] x.py::t") == " \\x3a:error::a ##\\x5bgroup] x.py::t"
-
-
-@pytest.mark.parametrize(
-    ("value", "flat"),
-    [
-        ({"a": "é", "b": 1, "c": 0.5, "d": True, "e": None}, True),
-        ({}, True),
-        *(({"a": item}, False) for item in (2.0, float("nan"), 2**63, "\ud800", [], Decimal(1))),
-        *(({key: 1}, False) for key in (1, "$date", "\ud800")),
-        ([1], False),
-    ],
-)
-def test_only_a_dict_that_is_its_own_canonical_form_is_flat(value, flat):
-    assert is_flat(value) is flat
-    assert not flat or repr(canonical(value)) == repr(value)
