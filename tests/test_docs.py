@@ -18,7 +18,9 @@ def program(page):
     return "\n\n".join(code for not_run, code in blocks if not not_run)
 
 
-@pytest.mark.parametrize("page", filter(program, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if program(page)], ids=lambda page: page.name
+)
 def test_the_examples_run(page, tmp_path):
     source = program(page)
     (tmp_path / "test_page.py").write_text(source, encoding="utf-8")
