@@ -49,6 +49,7 @@ class Harness:
         self._registry = Registry(self._tell_of_tools, self._store)
         self._tool_events: dict[object, Event] = {}
         self._setup: Setup | None = None
+        self.open_runs: set[Run] = set()
         self.hooks = Hooks(hooks)
         self.policies = MappingProxyType({**DEFAULT_POLICIES, **checked_policies(policies)})
         self.classifiers = list(classifiers)
@@ -148,8 +149,11 @@ class Harness:
         run = current_run()
         return run if run and run.harness is self and run.is_open else None
 
-    def _journal(self) -> Journal | None:
+    def _journal(self, cause: str | None) -> Journal | None:
         run = self._run()
+        if run is None and cause:  # a bare thread has no current run, but its cause tells which
+            causing = (r for r in [*self.open_runs] if any(s.hash == cause for s in r.steps))
+            run = next(causing, None)
         return run.journal if run else None
 
     def _tell_of_tools(self, name: str, /, **data: object) -> None:

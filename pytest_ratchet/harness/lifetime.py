@@ -195,6 +195,7 @@ class Lifetime(Progress):
         run = cast("Run", self)
         self._outer = inside.get()
         inside.set((run, None, self._outer[2]))
+        self.harness.open_runs.add(run)
         if self.sinks.any:
             self.sinks.tell("ratchet_run_opened", run=run)
         return self
@@ -222,8 +223,10 @@ class Lifetime(Progress):
             self.checker.close(self._get_trace, on_event_loop)
 
     def _leave(self, error: BaseException | None) -> None:
+        run = cast("Run", self)
+        self.harness.open_runs.discard(run)
         # Not a token's reset: a fixture or a framework may close a run in another context.
-        if inside.get()[0] is cast("Run", self):
+        if inside.get()[0] is run:
             inside.set(self._outer)
         if self.sinks.any:
             self.sinks.tell("ratchet_run_closed", run=self, error=error)

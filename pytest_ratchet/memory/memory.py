@@ -26,15 +26,16 @@ _ARCHIVED_BY_A_WRITE = 4
 class Memory:
     """For each key, a chain of entries from ``"genesis"``.
 
-    *current* gives the journal of the run that the caller is in, and *call* the tool and arguments
-    of the call whose body it is in. *emit* takes an event's name and data.
+    *current* gives the journal of the run that the caller is in, or that a cause comes from.
+    *call* gives the tool and arguments of the call whose body the caller is in. *emit* takes an
+    event's name and data.
     """
 
     def __init__(
         self,
         store: Callable[[], Store],
         *,
-        current: Callable[[], Journal | None] = lambda: None,
+        current: Callable[[str | None], Journal | None] = lambda cause: None,
         call: Callable[[], tuple[str, dict[str, Any]] | None] = lambda: None,
         emit: Callable[[str, dict[str, Any]], object] = lambda name, data: None,
     ) -> None:
@@ -55,7 +56,7 @@ class Memory:
         step's hash or an entry's anchor. A resumed run gets back the entries that it had written.
         """
         chain_of(key)
-        store, journal = self._place()
+        store, journal = self._place(cause)
         _check(after, cause, intent, in_run=journal is not None)
         content_now = canonical(content, "content")
         if journal and (recorded := self._replayed(journal, key, content_now)):
@@ -140,8 +141,8 @@ class Memory:
         chains = archive.archive_idle(self._place()[0], days)
         return [chain.removeprefix(MEMORY) for chain in chains]
 
-    def _place(self) -> tuple[Store, Journal | None]:
-        store, journal = self._store(), self._current()
+    def _place(self, cause: str | None = None) -> tuple[Store, Journal | None]:
+        store, journal = self._store(), self._current(cause)
         return store, journal if journal and journal.store is store else None
 
     def _mark(self) -> str | None:

@@ -144,6 +144,24 @@ def test_a_resumed_run_reads_what_it_read_and_does_not_write_twice(harness, memo
     assert [write.content for write in run.trace.memory] == [2, 3, 4]
 
 
+def test_a_threads_write_belongs_to_the_run_of_its_cause_and_is_not_repeated(harness, memory):
+    @tool(effect="read")
+    def look() -> str:
+        return "window seat"
+
+    def remember(step):
+        return memory.write("k", step.value, after=memory.head("k"), cause=step.hash, intent="keep")
+
+    harness.add(look)
+    with ThreadPoolExecutor() as pool:
+        with suppress(Died), harness.run("r") as run:
+            first = pool.submit(remember, run.call("look", {})).result()
+            raise Died
+        with harness.run("r") as run:
+            assert pool.submit(remember, run.call("look", {})).result() == first
+    assert len(memory.history("k")) == len(run.trace.memory) == 1
+
+
 def test_a_chat_resumed_in_a_later_turn_replays_only_that_turns_writes(harness, memory):
     with harness.run("chat", input="one"):
         add_one(memory)
