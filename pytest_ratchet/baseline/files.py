@@ -11,7 +11,7 @@ import orjson
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline.masks.placeholders import listed
-from pytest_ratchet.baseline.model import Baseline, Lock
+from pytest_ratchet.baseline.model import WAY_UP, Baseline, Lock
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.canonical import Json
 from pytest_ratchet.trace.text import printable
@@ -99,6 +99,7 @@ def dump(baseline: Baseline) -> bytes:
     extras = {
         "formerly": baseline.formerly,
         "masked": listed([lock.value for lock in baseline.locks.values()]),
+        "shared_in": baseline.shared_in,
         "tags": baseline.tags,
     }
     data = {"format": FORMAT, "id": baseline.id, "locks": locks}
@@ -134,6 +135,7 @@ def _as_written(data: Json) -> Baseline | None:
         as_written = (
             data["format"] == FORMAT
             and type(data.get("tags", [])) is type(data.get("formerly", [])) is list
+            and re.fullmatch(WAY_UP, baseline.shared_in)
             and all(type(text) is str for text in (baseline.id, *baseline.tags, *baseline.formerly))
             and all(type(lock.since) is str and _agrees(lock) for lock in baseline.locks.values())
         )
@@ -160,4 +162,5 @@ def _checked(data: Json, name: str) -> Baseline:
 
 def _baseline(data: Json) -> Baseline:
     locks = {name: Lock(**lock) for name, lock in data["locks"].items()}
-    return Baseline(data["id"], locks, tuple(data.get("tags", ())), tuple(data.get("formerly", ())))
+    tags, formerly = tuple(data.get("tags", ())), tuple(data.get("formerly", ()))
+    return Baseline(data["id"], locks, tags, formerly, data.get("shared_in", ""))

@@ -16,6 +16,10 @@ def today() -> str:
     return dt.datetime.now(dt.UTC).date().isoformat()
 
 
+WAY_UP = r"^(\.\.(/\.\.)*)?$"
+"""All that ``Baseline.shared_in`` may be."""
+
+
 class Lock(NamedTuple):
     """One fact about a test's behaviour. ``Lock(**lock._asdict())`` is its trip through JSON."""
 
@@ -44,6 +48,8 @@ class Baseline:
     tags: tuple[str, ...] = ()
     formerly: tuple[str, ...] = ()
     """The ids that it had before it was moved."""
+    shared_in: str = ""
+    """The way up to the folder that keeps its shared baselines, as in ``../..``."""
 
     @property
     def shared(self) -> bool:

@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue, ValidationError
 
+from pytest_ratchet.baseline.model import WAY_UP
 from pytest_ratchet.trace.canonical import Json
 
 
@@ -19,6 +20,7 @@ class _File(BaseModel, strict=True):
     locks: dict[str, _Lock]
     formerly: list[str] = []
     masked: list[str] = []
+    shared_in: str = Field("", pattern=WAY_UP)
     tags: list[str] = []
 
 

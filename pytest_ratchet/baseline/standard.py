@@ -38,7 +38,7 @@ class Standard(NamedTuple):
         old, tags = self.old, tuple(sorted(set(self.settings.tags)))
         if old and "uses" in old.locks:  # settled with the shared baselines, not here
             locks["uses"] = old.locks["uses"]
-        return Baseline(self.id, locks, tags, old.formerly if old else ())
+        return replace(old or Baseline(self.id, {}), id=self.id, locks=locks, tags=tags)
 
     def verdict(self, shown: Showing) -> Verdict:
         """The verdict on what was shown."""

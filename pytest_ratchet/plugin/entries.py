@@ -19,6 +19,8 @@ class Sharing(NamedTuple):
     reported: str
     """``Capture.shared`` as JSON, which most tests have word for word the same."""
     called: tuple[str, ...]
+    way: str | None
+    """The way up to its shared baselines, if its baseline records one."""
 
 
 class Entry(NamedTuple):

@@ -14,6 +14,7 @@ from pytest_ratchet.baseline.gate.names import Placed, real, top_of
 from pytest_ratchet.baseline.gate.renames import renamed
 from pytest_ratchet.baseline.gate.tree import Tree, in_folders, place
 from pytest_ratchet.baseline.gate.wording import Wording
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.plugin import FOLDERS, gate_cache
 from pytest_ratchet.plugin.gate_census import Census
@@ -61,7 +62,7 @@ class Gate:
         orphans = [each for each in absences if each.fate in ORPHANED and not each.excused]
         orphans = orphans if orphans and self._is_full() else []
         if orphans and not self._gate:
-            orphans = self._retire_unused(orphans, report)
+            orphans = self._retire_unused(_certain(orphans, tree), report)
             new = [*self._unlocked(), *tree.load(self._locked)[0]]
             renames = renamed([each.placed for each in orphans], new)
             report.findings += [Finding(*self._wording.absent(each, renames)) for each in orphans]
@@ -103,9 +104,10 @@ class Gate:
 
     def _selected(self, path: str) -> bool:
         census = self._census
+        fate = census.attendance.fates.get(path)
         if census.narrowed:
-            return census.attendance.fates.get(path) in ("passed", "skipped")
-        return census.takes_in(path)
+            return fate in ("passed", "skipped")
+        return fate == "passed" or census.takes_in(path)
 
     def _absences(self, tree: Tree) -> list[Absence]:
         attendance = self._census.attendance
@@ -156,7 +158,8 @@ class Gate:
     def _is_full(self) -> bool:
         census = self._census
         homes = self._config.rootpath.rglob(files.FOLDER) if census.paths else ()
-        return not census.narrowed and all(census.takes_in(real(home)) for home in homes)
+        of_tests = (home for home in homes if any(files.baselines_in(home)))
+        return not census.narrowed and all(census.takes_in(real(home)) for home in of_tests)
 
     def _unlocked(self) -> list[Placed]:
         """The tests that had no baseline when the session began."""
@@ -173,6 +176,14 @@ class Gate:
             report.evidence = {"error": str(error)}
         else:
             report.commit, report.evidence = shard.commit, shard.model_dump()
+
+
+def _certain(orphans: list[Absence], tree: Tree) -> list[Absence]:
+    """*orphans*, less what a test may share whose folder the run never entered."""
+    seen = set(map(Path, tree.baselines))
+    kept = {each.placed.folder for each in orphans if each.fate == "unused"}
+    unsure = {folder for folder in kept if folders.has_sharers(Path(folder), seen)}
+    return [each for each in orphans if each.fate != "unused" or each.placed.folder not in unsure]
 
 
 def _refuse_untyped_writing(config: pytest.Config) -> None:

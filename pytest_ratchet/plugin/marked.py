@@ -10,6 +10,7 @@ from pytest_ratchet.baseline.check import Check
 from pytest_ratchet.baseline.model import Baseline
 from pytest_ratchet.baseline.second_run import Unsteady
 from pytest_ratchet.baseline.settings import Settings
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.plugin import failures, locking, tracebacks
 from pytest_ratchet.plugin.entries import Entry, Sharing, reported_in
@@ -131,7 +132,8 @@ class MarkedTest:
         if result.verdict and (old or result.written):
             reported = reported_in(self.executions.passed)
             if self.executions.passed and (reported != "[]" or (old and "uses" in old.locks)):
-                sharing = Sharing(self._place.id, reported, tuple(sorted(self.executions.called)))
+                called = tuple(sorted(self.executions.called))
+                sharing = Sharing(self._place.id, reported, called, folders.recorded(old))
         return Entry(result, waived, sharing)
 
     def _judge(self, check: Check) -> None:

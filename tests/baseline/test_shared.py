@@ -19,7 +19,7 @@ class Folder:
     """The tests of one folder. Each is given as its harness, or several."""
 
     def __init__(self, path):
-        self.path = path
+        self.path = path / files.FOLDER
 
     def run(self, action="check", called=("refund",), only=(), **tests):
         uses = []

@@ -79,7 +79,7 @@ def test_odd_ids_get_files_of_their_own_and_commands_that_select_them(project):
 
 def test_the_working_directory_and_the_root_folder_play_no_part(project):
     before = locked(project, TOOLS, TEST, name="a/b/test_shop.py")
-    assert all(name.startswith("a/b/__ratchet__/") for name in before)
+    assert all(name.startswith(("a/b/__ratchet__/", "a/__ratchet__/shared/")) for name in before)
     project.write("elsewhere/keep.txt", "")
     project.pytest("--ratchet-update", cwd="a/b").expect(0, "1 held")
     project.pytest("--ratchet-update", "../a", "--rootdir=.", cwd="elsewhere").expect(0, "1 held")

@@ -75,11 +75,12 @@ class Attendance:
             if fate != "failed"
         ]
         # A test that did not pass has not shown which shared things it has.
-        unsure = {each.folder for each, _ in tests}
+        unsure = {each.shared_in for each, _ in tests}
         unused = [
             each
             for each in loaded
-            if each.folder not in unsure
+            if each.baseline.shared
+            and each.folder not in unsure
             and each.baseline.locks
             and each.name.path not in self.fates
         ]

@@ -77,10 +77,10 @@ def _carried(tests: Iterable[Loss], deleted: Iterable[Name]) -> dict[Name, set[N
     """For each shared baseline, the copies that carry it on where its tests have moved to."""
     carried, destinations = defaultdict(set), defaultdict(set)
     for old, new, *_ in tests:
-        if new and new.folder != old.folder:
-            destinations[old.folder].add(new.folder)
+        if new and new.shared_in != old.shared_in:
+            destinations[old.shared_in].add(new.shared_in)
             for name in old.uses:
-                if (copy := Name(new.folder, name.id)) in new.uses:
+                if (copy := Name(new.shared_in, name.id)) in new.uses:
                     carried[name].add(copy)
     for name in deleted:  # no lock lists a tool that is never called
         carried[name] |= {Name(folder, name.id) for folder in destinations[name.folder]}

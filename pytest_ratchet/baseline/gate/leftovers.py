@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pytest_ratchet.baseline.gate.names import Name, Placed, split
+from pytest_ratchet.baseline.gate.names import Name, Placed
 from pytest_ratchet.baseline.gate.tree import Tree
 from pytest_ratchet.baseline.judge import judge
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.baseline.shared.things import Thing
 from pytest_ratchet.errors import RatchetError
 
@@ -26,9 +27,10 @@ def of_moved_tests(unused: Collection[Placed], tree: Tree, checked: Collection[s
         if copy.baseline.id == each.baseline.id
         and not judge(each.baseline, copy.baseline).regressed
     ]
-    folders = {folder for each, other in pairs for folder in (each.folder, other)}
-    tests, _ = tree.load([path for path in tree.baselines if split(path)[0] in folders])
-    moves = {frozenset((test.folder, name.folder)) for test in tests for name in test.trail}
+    starts = tuple({f"{folder}/" for each, other in pairs for folder in (each.folder, other)})
+    tests, _ = tree.load([path for path in tree.baselines if path.startswith(starts)])
+    ways = {(test.shared_in, name.folder) for test in tests for name in test.trail[:-1]}
+    moves = {frozenset((now, folders.chosen_for(Path(was)).as_posix())) for now, was in ways}
     return {each.name for each, other in pairs if frozenset((each.folder, other)) in moves}
 
 
@@ -57,7 +59,9 @@ def _used_by_retired_tests(home: Path) -> set[str]:
     from pytest_ratchet.baseline import waivers  # brings pydantic, which most runs do not need
 
     used: set[str] = set()
-    for path in home.glob(f"{waivers.FOLDER}/*.json"):
+    top = home.parent
+    below = (each for each in top.rglob(home.name) if folders.chosen_for(each.parent) == top)
+    for path in (path for each in below for path in each.glob(f"{waivers.FOLDER}/*.json")):
         with suppress(OSError, RatchetError):  # the gate names a waiver that is not sound
             waiver = waivers.parse(path.read_bytes())
             if waiver.retired and (uses := waiver.locks.get("uses")) and uses.before:

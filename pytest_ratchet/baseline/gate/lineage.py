@@ -13,7 +13,8 @@ class Lineage:
     """Each baseline has at most one origin, so two tests cannot be moved onto one."""
 
     def __init__(self, base: Iterable[Placed], branch: Iterable[Placed]) -> None:
-        self._trails = {old.name: old.trail for old in base}
+        olds = {old.name: old for old in base}
+        self._trails = {name: old.trail for name, old in olds.items()}
         self.successors: dict[Name, list[Placed]] = defaultdict(list)
         """For each of the base's baselines, those of the branch that claim to carry it on."""
         self.unrelated: list[Placed] = []
@@ -23,6 +24,7 @@ class Lineage:
             if origin := self.origin(new.trail):
                 self.successors[origin].append(new)
                 self._sources[new.folder].add(origin.folder)
+                self._sources[new.shared_in].add(olds[origin].shared_in)
             else:
                 self.unrelated.append(new)
 

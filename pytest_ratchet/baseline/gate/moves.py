@@ -19,6 +19,7 @@ from pytest_ratchet.baseline.gate.names import Name, Placed, real
 from pytest_ratchet.baseline.gate.retire import kept_beside, left_behind
 from pytest_ratchet.baseline.gate.selection import Selection
 from pytest_ratchet.baseline.judge import losses
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.errors import RatchetError
 from pytest_ratchet.trace.text import printable
 
@@ -41,13 +42,14 @@ def move(source: Selection, target: Selection) -> list[Move]:
     if not moves:
         typed = Name(source.folder, source.id).seen_from(real("."))
         raise RatchetError(f"{printable(typed or '.')} has no baseline that is still to be moved")
-    abroad = [each for each in leaving if each.old.folder != each.new.folder]
-    unused = left_behind([each.old for each in abroad])
-    for old, new in {(each.old.home, each.new.home) for each in abroad}:
-        for below in "shared", fuzz_cases.FOLDER:
-            for path in files.baselines_in(old / below):
-                _copy(path, new / below / path.name)
-    belongings = dict(_belongings(leaving, whole_folders=not source.id))
+    abroad = [each for each in moves if each.old.shared_in != each.new.shared_in]
+    wanted = {each.new.shared_in for each in moves}
+    unused = left_behind([each.old for each in abroad if each.old.shared_in not in wanted])
+    for was, now in {(each.old.shared_in, each.new.shared_in) for each in abroad}:
+        _copy_all("shared", was, now)
+    for was, now in {(each.old.folder, each.new.folder) for each in leaving}:
+        _copy_all(fuzz_cases.FOLDER, was, now)
+    belongings = dict(_belongings(leaving, source))
     for old, new in belongings.items():
         _copy(old, new)
     for each in moves:
@@ -92,9 +94,15 @@ def _planned(old: Placed, name: Name) -> Move:
             )
         )
     formerly = tuple(each.seen_from(name.folder) for each in old.trail)
-    return Move(
-        old, Placed(name.folder, replace(there or old.baseline, id=name.id, formerly=formerly))
-    )
+    new = Placed(name.folder, replace(there or old.baseline, id=name.id, formerly=formerly))
+    stays = name.folder == old.folder or folders.recorded(there) is not None
+    return Move(old, new if stays else _sharing_anew(new))
+
+
+def _sharing_anew(test: Placed) -> Placed:
+    """*test*, sharing where a new test in its folder would."""
+    own = Path(test.folder)
+    return test._replace(baseline=folders.sharing_in(folders.chosen_for(own), own, test.baseline))
 
 
 def _after_the_fact(source: Selection, target: Selection) -> Iterator[Move]:
@@ -107,23 +115,33 @@ def _after_the_fact(source: Selection, target: Selection) -> Iterator[Move]:
         old = Placed(was.folder, replace(new.baseline, id=was.id))
         if was not in told and not known.keys().isdisjoint(old.trail):
             formerly = tuple(each.seen_from(new.folder) for each in old.trail)
-            yield Move(old, Placed(new.folder, replace(new.baseline, formerly=formerly)))
+            moved = Placed(new.folder, replace(new.baseline, formerly=formerly))
+            stays = folders.has_shared(Path(new.shared_in))
+            yield Move(known.get(was, old), moved if stays else _sharing_anew(moved))
     if source.id and not there:  # the old baseline was deleted before the new test had one
         yield from (_planned(old, _destination(old.name, source, target)) for old in known.values())
 
 
-def _belongings(moves: Sequence[Move], *, whole_folders: bool) -> Iterator[tuple[Path, Path]]:
+def _belongings(moves: Sequence[Move], source: Selection) -> Iterator[tuple[Path, Path]]:
     """Each file that goes along, and where to.
 
     A file that is named after a baseline goes, such as a recording. With a folder, all do.
     """
     renamed = {Path(old.name.path): Path(new.name.path) for old, new in moves}
-    for old, new in {(each.old.home, each.new.home) for each in moves}:
+    shared = {old.shared_in: new.shared_in for old, new in moves if old.shared_in != new.shared_in}
+    places = {was: now for was, now in shared.items() if source.holds(Name(was, ""))}
+    for was, now in (places | {old.folder: new.folder for old, new in moves}).items():
+        old, new = Path(was, files.FOLDER), Path(now, files.FOLDER)
         for path, owner in kept_beside(old):
             if to := renamed.get(owner):
                 yield path, to.parent / path.relative_to(old).with_stem(to.stem)
-            elif whole_folders:
+            elif not source.id:
                 yield path, new / path.relative_to(old)
+
+
+def _copy_all(below: str, source: str, target: str) -> None:
+    for path in files.baselines_in(Path(source, files.FOLDER, below)):
+        _copy(path, Path(target, files.FOLDER, below, path.name))
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.gate import fuzz_cases
 from pytest_ratchet.baseline.model import Baseline
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.baseline.shared.sighting import uses_of
 
 _INSIDE = f"/{files.FOLDER}/"
@@ -68,9 +69,15 @@ class Placed(NamedTuple):
         return trail(self.folder, self.baseline.formerly, self.baseline.id)
 
     @property
+    def shared_in(self) -> str:
+        """The folder that keeps its shared baselines: its own, or one above."""
+        way = self.baseline.shared_in
+        return folders.above(self.folder, way).as_posix() if way else self.folder
+
+    @property
     def uses(self) -> list[Name]:
         """The shared baselines that it relies on."""
-        return [Name(self.folder, id) for id in sorted(uses_of(self.baseline))]
+        return [Name(self.shared_in, id) for id in sorted(uses_of(self.baseline))]
 
 
 def trail(folder: str, formerly: Iterable[str], id: str) -> tuple[Name, ...]:

@@ -12,12 +12,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_ratchet.baseline.gate.names import is_within
-
-CONFIG_FILES = (
-    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
-    *("pyproject.toml", "tox.ini", "setup.cfg"),
-)
-"""In the order that pytest tries them."""
+from pytest_ratchet.baseline.shared.folders import CONFIG_FILES
 
 
 def configured(contents: Mapping[str, bytes]) -> dict[str, list[str]]:

@@ -4,12 +4,13 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pytest_ratchet.baseline import waivers
-from pytest_ratchet.baseline.gate.names import Placed, split
+from pytest_ratchet.baseline.gate.names import Placed
 from pytest_ratchet.baseline.gate.tree import in_folders
+from pytest_ratchet.baseline.shared import folders
 
 
 def retire(baselines: Sequence[Placed], reason: str) -> list[tuple[Placed, Path, waivers.Waiver]]:
-    """Waive and delete *baselines*, and the shared ones of a folder that has no test left.
+    """Waive and delete *baselines*, and the shared ones that have no test left.
 
     Returns each with its waiver's path, and the waiver.
     """
@@ -36,10 +37,9 @@ def kept_beside(home: Path) -> list[tuple[Path, Path]]:
 
 
 def left_behind(baselines: Collection[Placed]) -> list[Placed]:
-    """The shared baselines of the folders that have no test once *baselines* have left them."""
-    leaving = {each.name.path for each in baselines}
-    folders = {each.folder for each in baselines}
-    tree = in_folders(folders)
-    staying = tree.baselines.keys() - leaving
-    folders -= {folder for folder, rest in map(split, staying) if not rest.startswith("shared/")}
-    return tree.load([path for path in staying if split(path)[0] in folders])[0]
+    """The shared baselines of the folders in which no test shares once *baselines* have left."""
+    leaving = {Path(each.name.path) for each in baselines}
+    kept = {each.shared_in for each in baselines}
+    tree = in_folders(each for each in kept if not folders.has_sharers(Path(each), leaving))
+    staying, _ = tree.load([path for path in tree.baselines if Path(path) not in leaving])
+    return [each for each in staying if each.baseline.shared]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pytest_ratchet.atomic import write_bytes
 from pytest_ratchet.baseline import files
-from pytest_ratchet.baseline.gate.names import real
+from pytest_ratchet.baseline.gate.names import Placed, real
 from pytest_ratchet.baseline.gate.tree import place
 from pytest_ratchet.baseline.judge import give_up
 from pytest_ratchet.errors import RatchetError
@@ -43,8 +43,9 @@ class Proposal(NamedTuple):
         if new is None:
             retire([old], reason)
         else:
+            shared = Path(Placed(old.folder, new).shared_in, files.FOLDER)
             for name, text in self.shared.items():
-                if not (path := old.home / name).exists():
+                if not (path := shared / name).exists():
                     write_bytes(path, text.encode())
             waivers.relock(Path(self.path), old.baseline, give_up(old.baseline, new), reason)
 

@@ -15,6 +15,7 @@ from pytest_ratchet.baseline.gate.git import Repository
 from pytest_ratchet.baseline.gate.names import Placed, is_within
 from pytest_ratchet.baseline.gate.renames import renamed
 from pytest_ratchet.baseline.gate.wording import Problem, WaivedLoss, Wording
+from pytest_ratchet.baseline.shared.folders import CONFIG_FILES
 
 
 class Outcome(NamedTuple):
@@ -32,7 +33,7 @@ class Base:
     def __init__(self, repository: Repository, commit: str, folder: str) -> None:
         self._repository, self._commit = repository, commit
         listing = repository.committed(commit)
-        configs = {path: listing[path] for path in listing if path.endswith(project.CONFIG_FILES)}
+        configs = {path: listing[path] for path in listing if path.endswith(CONFIG_FILES)}
         contents = repository.blobs(configs.values())
         self._projects = project.configured({path: contents[b] for path, b in configs.items()})
         self._project = folder
@@ -107,7 +108,7 @@ class Gate:
             passing = [n for n in comparison.added if attendance.fates.get(n.name.path) == "passed"]
             renames = renamed(gone, [*passing, *unlocked])
             # Shared baselines follow their tests, so the suggested move is all there is to say.
-            leaving = {name.folder for name in renames}
+            leaving = {each.shared_in for each in gone if each.name in renames}
             lost = [
                 loss
                 for loss in lost
@@ -130,7 +131,7 @@ class Gate:
 
 
 def _projects_at(folders: Sequence[str]) -> dict[str, list[str]]:
-    paths = (f"{folder}/{name}" for folder in folders for name in project.CONFIG_FILES)
+    paths = (f"{folder}/{name}" for folder in folders for name in CONFIG_FILES)
     return project.configured(tree.read_files(filter(os.path.isfile, paths)))
 
 

@@ -1,4 +1,4 @@
-"""The verdicts on what a folder's tests share, once they have all run."""
+"""The verdicts on what tests share, once they have all run."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.judge import HELD, dated, give_up, is_named, judge
 from pytest_ratchet.baseline.model import Baseline, Lock, Verdict
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.baseline.shared.shelf import Shelf
 from pytest_ratchet.baseline.shared.sighting import Sightings, User, uses_of
 from pytest_ratchet.baseline.shared.things import Thing, Use
@@ -29,7 +30,7 @@ class Outcome(NamedTuple):
 def settle(
     folder: Path, uses: Iterable[Use], action: Action = "check", only: Collection[str] = ()
 ) -> list[Outcome]:
-    """Judge what the tests of a ``__ratchet__`` folder share. Nothing is written here.
+    """Judge what tests share in a ``__ratchet__`` folder. Nothing is written here.
 
     A shared baseline moves when all its tests agree. A test that differs from the others is given
     another baseline, so that no two tests can pull one file back and forth.
@@ -106,11 +107,16 @@ class _Settlement:
                 user.uses.add(shelf.place(thing))
             elif not shelf.equal(thing):
                 shelf.place(thing)
-        if user.uses == uses_of(old) and not user.changes:
+        new = old
+        if user.path.parent != self._folder and not old.shared_in:
+            new = folders.sharing_in(self._folder.parent, user.path.parents[1], old)
+        if user.uses != uses_of(old) or user.changes:
+            new = dated(replace(new, locks={**old.locks, "uses": Lock.of(sorted(user.uses))}), old)
+        if new is old:
             return None
-        new = dated(replace(old, locks={**old.locks, "uses": Lock.of(sorted(user.uses))}), old)
         verdict = Verdict.of(user.changes) if user.changes else judge(old, new)
-        return self._outcome(old.id, verdict, old, new if self._may_write(verdict) else None)
+        outcome = self._outcome(old.id, verdict, old, new if self._may_write(verdict) else None)
+        return outcome._replace(path=user.path)
 
     def _may_write(self, verdict: Verdict) -> bool:
         return self._action == "accept" or (self._action == "update" and not verdict.regressed)

@@ -1,4 +1,4 @@
-"""Which of the things that a folder's tests reported each shared baseline is now."""
+"""Which of the things that tests reported each shared baseline is now."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_ratchet.baseline import files
 from pytest_ratchet.baseline.model import Baseline, Change
+from pytest_ratchet.baseline.shared import folders
 from pytest_ratchet.baseline.shared.shelf import Shelf
 from pytest_ratchet.baseline.shared.things import Describer, Thing, Use, name_in
 
@@ -16,6 +17,7 @@ from pytest_ratchet.baseline.shared.things import Describer, Thing, Use, name_in
 class User:
     """A test that has a baseline, and what it reported."""
 
+    path: Path
     baseline: Baseline
     things: dict[str, list[Thing]]
     relies_on: set[str]
@@ -40,13 +42,15 @@ class Sightings:
         self._folder, self._shelf, describer = folder, shelf, Describer()
         self.users = [
             User(
+                path,
                 baseline,
                 describer.things(use.reported),
                 {f"tool:{describer.name(tool)}" for tool in use.called},
                 uses_of(baseline),
             )
-            for use in sorted(uses, key=lambda use: use.test)
-            if (baseline := files.read(folder / files.file_name(use.test)))
+            for use in sorted(uses, key=lambda use: (use.below, use.test))
+            for path in [folder.parent.joinpath(use.below, files.FOLDER, files.file_name(use.test))]
+            if (baseline := files.read(path))
         ]
         self.of: defaultdict[str, list[tuple[User, Thing]]] = defaultdict(list)
         self._origins = {(thing.name, thing.origin) for thing in describer.known()}
@@ -61,14 +65,11 @@ class Sightings:
     @cached_property
     def used_by_others(self) -> set[str]:
         """The shared baselines of the tests that did not run, or did not pass."""
-        ran = {files.file_name(user.baseline.id) for user in self.users}
         used: set[str] = set()
-        for path in files.baselines_in(self._folder):
-            if path.name not in ran:
-                try:
-                    used |= uses_of(files.read(path))
-                except files.DamagedBaseline:  # its own test reports it
-                    return set(self._shelf.stored)
+        for baseline in folders.sharers(self._folder.parent, {user.path for user in self.users}):
+            if baseline is None:  # its own test reports the damage
+                return set(self._shelf.stored)
+            used |= uses_of(baseline)
         return used
 
     def _by_uses(self, user: User) -> None:

@@ -21,6 +21,8 @@ class Use(NamedTuple):
     """As in ``Capture.shared``."""
     called: Collection[str] = ()
     """The tools that the test's runs called."""
+    below: str = ""
+    """The test's folder, from the one that keeps what it shares."""
 
 
 class Thing(NamedTuple):
