@@ -20,7 +20,7 @@ POLICY_CHECK = """\
 def pytest(project: Path, *args: str, expect: int) -> None:
     """Run pytest in view, and stop the demo unless it ends with the expected exit code."""
     print(f"$ {shlex.join(['pytest', *args])}", flush=True)
-    command = [sys.executable, "-B", "-m", "pytest", "-q", "-rN", *args]
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-rN", "-p", "no:asyncio", *args]
     if (code := subprocess.run(command, cwd=project).returncode) != expect:
         sys.exit(f"The demo went wrong: pytest exited with {code}, not {expect}.")
 

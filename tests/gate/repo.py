@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 
+from tests.programs import program
 from tests.project import Project
 
 AGENT = """
@@ -55,7 +56,7 @@ class Repo(Project):
 
     def git(self, *args, check=True):
         done = subprocess.run(
-            [shutil.which("git"), "-c", "maintenance.auto=false", *map(str, args)],
+            [program("git"), "-c", "maintenance.auto=false", *map(str, args)],
             cwd=self.path,
             env=_GIT,
             capture_output=True,

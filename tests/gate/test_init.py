@@ -1,21 +1,19 @@
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.gate.repo import Repo
+from tests.programs import program
 
 WORKFLOW = ".github/workflows/ratchet.yml"
 
 
 @pytest.fixture
 def actionlint():
-    if not shutil.which("actionlint") and "CI" not in os.environ:
-        pytest.skip("actionlint is not installed")
-    return "actionlint"
+    return program("actionlint")
 
 
 @pytest.mark.parametrize(

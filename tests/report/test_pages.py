@@ -1,7 +1,6 @@
 """The three pages, in real Chromium."""
 
 import dataclasses
-import os
 
 import pytest
 
@@ -10,6 +9,7 @@ from pytest_ratchet.report.html import health_page, report_page, run_page
 from pytest_ratchet.report.model import Report
 from pytest_ratchet.trace import Category, Event, MemoryWrite, Note, StepError
 from pytest_ratchet.trace.text import printable
+from tests.programs import needed
 from tests.project import Project
 from tests.report import samples
 from tests.report.browser import chromium, find_chromium
@@ -23,9 +23,7 @@ PAGES = {
 
 @pytest.fixture(scope="module")
 def browser():
-    if not find_chromium():
-        stop = pytest.fail if os.environ.get("RATCHET_REQUIRE_SERVICES") else pytest.skip
-        stop("chromium is not on PATH")
+    needed(find_chromium(), "Chromium")
     with chromium() as started:
         yield started
 

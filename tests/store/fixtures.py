@@ -8,6 +8,7 @@ import pytest
 
 from pytest_ratchet.store import Journal, open_store
 from pytest_ratchet.trace import Step
+from tests.programs import needed
 from tests.store.postgres_server import PostgresServer, find_binaries
 
 _SERVER = pytest.StashKey()
@@ -21,9 +22,7 @@ forks = pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning
 def postgres(pytestconfig):
     """One server for the whole session, however many conftest files import this."""
     if _SERVER not in pytestconfig.stash:
-        if (binaries := find_binaries()) is None:
-            give_up = pytest.fail if os.environ.get("RATCHET_REQUIRE_SERVICES") else pytest.skip
-            give_up("PostgreSQL is not installed")
+        binaries = needed(find_binaries(), "PostgreSQL")
         server = pytestconfig.stash[_SERVER] = PostgresServer(binaries)
         pytestconfig.add_cleanup(server.close)
     return pytestconfig.stash[_SERVER]

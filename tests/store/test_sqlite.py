@@ -8,6 +8,7 @@ import pytest
 
 from pytest_ratchet.store import StoreError, open_store, read_run, recent_runs, sqlite
 from pytest_ratchet.store.verify import verify
+from tests.programs import program
 from tests.store.fixtures import exit_code, fork, forks, opened, record_run, sql
 
 
@@ -29,7 +30,7 @@ def test_reading_creates_nothing(tmp_path):
 
 @pytest.mark.parametrize("name", [".ratchet/store.db", "store.db", "src/my [1]*.db"])
 def test_the_files_are_private_and_git_ignores_them_alone(tmp_path, name):
-    subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)
+    subprocess.run([program("git"), "init", "-q"], cwd=tmp_path, check=True)
     (tmp_path / "src").mkdir()
     path = tmp_path / name
     with closing(open_store(path)) as store:
