@@ -76,20 +76,16 @@ class Sqlite:
     def write(self, work: Callable[[Tables], T], sync: bool, single: bool = False) -> T:
         job = _Job(work, sync, single)
         try:
-            with self._mutex:
-                self._jobs[job] = None
-                is_behind = len(self._jobs) > 1
-            if is_behind:
-                job.turn.acquire()
+            self._wait_in_line(job)
+            # Once, let work that needs no sync go first. Its threads tend to come back with
+            # work that does, and then one sync serves them all.
+            if sync and not job.done and not all(map(_wants_sync, self._jobs.copy())):
+                self._leave_line(job)
+                self._wait_in_line(job)
             while not job.done:
-                self._lead()
+                self._lead(sync)
         finally:
-            # Only the first in line is awake. Waking all would have them fight for the GIL.
-            with self._mutex:
-                was_first = next(iter(self._jobs), None) is job
-                self._jobs.pop(job, None)
-                if was_first and self._jobs:
-                    next(iter(self._jobs)).turn.release()
+            self._leave_line(job)
         if job.error:
             raise job.error
         result: T = job.result
@@ -102,8 +98,23 @@ class Sqlite:
     def _read(self, work: Callable[[Tables], T]) -> T:
         return work(self._reader.tables if self._reader.open(recheck=True) else _NOTHING)
 
-    def _lead(self) -> None:
-        jobs = [job for job in self._jobs.copy() if not job.done]
+    def _wait_in_line(self, job: _Job) -> None:
+        with self._mutex:
+            self._jobs[job] = None
+            is_behind = len(self._jobs) > 1
+        if is_behind:
+            job.turn.acquire()
+
+    def _leave_line(self, job: _Job) -> None:
+        # Only the first in line is awake. Waking all would have them fight for the GIL.
+        with self._mutex:
+            was_first = next(iter(self._jobs), None) is job
+            self._jobs.pop(job, None)
+            if was_first and self._jobs:
+                next(iter(self._jobs)).turn.release()
+
+    def _lead(self, sync: bool) -> None:
+        jobs = [job for job in self._jobs.copy() if not job.done and (sync or not job.sync)]
         try:
             with self._writer.lock:
                 if failed := self._patiently(self._commit, jobs):

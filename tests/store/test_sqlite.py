@@ -2,6 +2,8 @@ import shutil
 import sqlite3
 import stat
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -134,3 +136,30 @@ def test_processes_that_start_together_make_one_store(tmp_path):
     children = [fork(lambda: record_run(open_store(path), None)) for _ in range(6)]
     assert [exit_code(pid) for pid in children] == [0] * 6
     assert len(list(recent_runs(open_store(path)))) == 6
+
+
+def test_a_sync_lets_other_work_go_first_but_only_once(path):
+    done, futures = [], []
+    arrivals = {"first": [(1, "intent", True), (2, "step", False)], "step": [(2, "later", False)]}
+    with closing(open_store(path)) as store, ThreadPoolExecutor(4) as pool:
+
+        def wait_for_line(length):
+            deadline = time.monotonic() + 30
+            while len(store.backend._jobs) != length:
+                assert time.monotonic() < deadline
+                time.sleep(0.001)
+
+        def write(name, sync):
+            def work(tables):
+                for ahead, *job in arrivals.get(name, ()):
+                    wait_for_line(ahead)
+                    futures.append(pool.submit(write, *job))
+                    wait_for_line(ahead + 1)
+                done.append((name, tables._one("PRAGMA synchronous") == 2))
+
+            store.backend.write(work, sync)
+
+        write("first", False)
+        for future in futures:
+            future.result()
+    assert done == [("first", False), ("step", False), ("intent", True), ("later", True)]
