@@ -20,7 +20,7 @@ from pytest_ratchet.trace.canonical import Unrepresentable, canonical
 
 
 def life(call: Call, inline: bool = False) -> Life[Step]:
-    """Make a call's step, and end as its policy says. *inline* lets a body block this thread."""
+    """Make a call's step, and end as its policy says. *inline* lets its work block this thread."""
     __tracebackhide__ = True
     run, overlap, flights = call.run, call.overlap, call.run.flights
     overlap.running.add(call)
@@ -38,10 +38,12 @@ def life(call: Call, inline: bool = False) -> Life[Step]:
         if call.step is None:
             if call.failure:
                 yield from outcomes.decide(call, call.failure)
-            if run.recorder.blocking:
-                yield run.recorder.commit(recording.record, call)
-            else:
+            if not run.recorder.blocking:
                 recording.record(call)
+            elif inline:
+                run.recorder.commit_here(recording.record, call)
+            else:
+                yield run.recorder.commit(recording.record, call)
             if call.failure and call.then in ("stop", "raise"):
                 raise outcomes.ending(call)
     except BaseException as error:
@@ -106,7 +108,9 @@ def _execute(call: Call, inline: bool) -> Life[None]:
 
     # Run it, with its intent on record.
     if run.recorder.blocking:
-        if is_write:
+        if is_write and inline:
+            run.recorder.commit_here(writes.intend, call)
+        elif is_write:
             yield run.recorder.commit(writes.intend, call)
         elif run.recorder.queued:
             yield run.recorder.commit(run.recorder.flush)

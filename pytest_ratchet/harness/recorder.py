@@ -31,12 +31,12 @@ class Recorder:
 
     def commit(self, work: Callable[..., object], *args: Any) -> Wait:
         """The wait to yield so that *work* is done, after all that is queued."""
+        return Commit(partial(self.commit_here, work, *args), self.blocking)
 
-        def both() -> None:
-            self.flush()
-            work(*args)
-
-        return Commit(both, self.blocking)
+    def commit_here(self, work: Callable[..., object], *args: Any) -> None:
+        """Do *work* in this thread, after all that is queued."""
+        self.flush()
+        work(*args)
 
     def flush(self) -> None:
         """Write what is queued."""

@@ -15,7 +15,7 @@ SCHEMA = (
     "CREATE TABLE ratchet_keyed (space {name} NOT NULL, key {bytes} NOT NULL,"
     " value {bytes} NOT NULL, PRIMARY KEY (space, key))",
 )
-FOLLOWS = "? OR EXISTS (SELECT 1 FROM ratchet_records WHERE chain = ? AND seq = ? AND hash = ?)"
+FOLLOWS = "? = 1 OR EXISTS (SELECT 1 FROM ratchet_records WHERE chain = ? AND seq = ? AND hash = ?)"
 """The condition for an insert: it is the first of its chain, or its predecessor is there."""
 
 
@@ -57,7 +57,8 @@ class SqlTables:
 
     def insert(self, record: Record, previous: str) -> None:
         chain, seq, body, hash = record
-        values = chain, seq, body, hash, seq == 1, chain, seq - 1, previous
+        # sqlite3 would look for an adapter for bytes, which takes longer than this copy.
+        values = chain, seq, bytearray(body), hash, seq, chain, seq - 1, previous
         if not self._execute(self.INSERT, values).rowcount:
             raise Conflict(f"{chain} has moved on")
 

@@ -23,7 +23,7 @@ class Line:
         self.lock = threading.RLock()
         self.sync: bool | None = None
         """Whether commits are set to sync."""
-        self._path, self._writes = path, writes
+        self._path, self._name, self._writes = path, str(path), writes
         self._connection: sqlite3.Connection | None = None
         self._file = 0
 
@@ -53,7 +53,7 @@ class Line:
 
     def _inode(self) -> int:
         try:
-            return os.stat(self._path).st_ino
+            return os.stat(self._name).st_ino
         except FileNotFoundError:
             return 0
 

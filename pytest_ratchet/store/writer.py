@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from pytest_ratchet.store.appends import Append, after, enlist, insert, last
 from pytest_ratchet.store.chain import RUN, Record, dumps
@@ -22,7 +23,8 @@ class _Undo(Exception):
     pass
 
 
-class _Sent(NamedTuple):
+@dataclass(slots=True)
+class _Sent:
     append: Append
     also: Also | None
     listing: Mapping[str, Any] | None
@@ -109,9 +111,10 @@ class Writer:
         return self._tail
 
     def _commit(self, sent: _Sent, sync: bool) -> Record:
+        record, _, values = sent.append
         try:
-            self._backend.write(sent.send, sync, not (sent.also or sent.listing or sent.append[2]))
-            self.head = sent.append[0]
+            self._backend.write(sent.send, sync, not (sent.also or sent.listing or values))
+            self._head, self._tail = record, None
         except Conflict:
             raise
         except BaseException:  # a commit that failed or was interrupted may have arrived
@@ -121,7 +124,7 @@ class Writer:
             self._unsynced.clear()
         elif self._backend.blocking:
             self._unsynced.append(sent)
-        return self.head
+        return record
 
     def _catch_up(self) -> None:
         """Agree with the store again, or raise if more differs than this writer's own records."""
