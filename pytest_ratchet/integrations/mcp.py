@@ -13,6 +13,7 @@ from pytest_ratchet.integrations.attached import extra, relies_on
 from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
 from pytest_ratchet.integrations.attached.calls import FrameworkCall
 from pytest_ratchet.integrations.attached.offers import Offer, offers_of
+from pytest_ratchet.integrations.attached.seam import Changed
 from pytest_ratchet.integrations.attached.visit import Asked, Visit, read
 from pytest_ratchet.trace import capture
 
@@ -92,7 +93,7 @@ class _Layer(ABC):
         if asked.repairs:
             visit.expect([asked])
 
-        def invoke(changed: dict[str, Any] | None) -> Any:
+        def invoke(changed: Changed) -> Any:
             if changed is None and not asked.repairs:
                 return send(message)
             arguments = asked.arguments if changed is None else changed

@@ -13,7 +13,7 @@ from pytest_ratchet.integrations.attached import extra, relies_on
 from pytest_ratchet.integrations.attached.attachment import Attachment, Settings
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.offers import Offer, offers_of
-from pytest_ratchet.integrations.attached.seam import Seam, witness
+from pytest_ratchet.integrations.attached.seam import Changed, Seam, witness
 from pytest_ratchet.integrations.attached.values import last_user_message
 from pytest_ratchet.integrations.attached.visit import Asked, Visit, read
 from pytest_ratchet.trace import Category
@@ -147,7 +147,7 @@ class _Toolset(WrapperToolset[Any]):
         if (visit := _Visit.find()) is None:
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
 
-        def invoke(changed: dict[str, Any] | None) -> Any:
+        def invoke(changed: Changed) -> Any:
             args = tool_args
             if changed is not None:
                 try:

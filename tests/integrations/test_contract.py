@@ -1,11 +1,13 @@
 """The same scenarios through every real framework. The models are scripted."""
 
 import asyncio
+import gc
 import importlib
 import sys
 import threading
 import time
 import warnings
+import weakref
 from datetime import datetime
 
 import pytest
@@ -13,7 +15,7 @@ from pydantic import SecretStr
 
 from pytest_ratchet import Harness, RatchetError, RunStopped, ToolError, compare, tool
 from pytest_ratchet.constraints import ConstraintViolated, FollowedBy, Grounded, Requires
-from pytest_ratchet.harness import current_run, hook
+from pytest_ratchet.harness import current_call, current_run, hook
 from pytest_ratchet.trace import capture
 from tests.integrations.frameworks import ALL, TOKENS, WITH_MODELS, McpClient, McpServer
 from tests.integrations.shop import CHECK, MODES, REFUND, STORY, outcomes
@@ -442,3 +444,20 @@ def test_text_that_looks_like_data_is_replayed_as_it_was(framework, text, traces
             agent.run()
         assert agent.told == [text]
     assert run.steps[0].replayed
+
+
+@beside_the_tools
+def test_a_finished_call_is_freed_without_the_cycle_collector(framework):
+    calls = []
+
+    async def price() -> int:
+        calls.append(weakref.ref(current_call()))
+        return 12
+
+    agent = framework([price], [[("price", {})], "Done."]).attach()
+    gc.disable()
+    try:
+        agent.run(mode="async")
+        assert [call() for call in calls] == [None]
+    finally:
+        gc.enable()

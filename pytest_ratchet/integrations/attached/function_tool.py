@@ -10,7 +10,7 @@ from pytest_ratchet.harness import ToolError
 from pytest_ratchet.integrations.attached import relies_on
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.offers import Offer
-from pytest_ratchet.integrations.attached.seam import Seam
+from pytest_ratchet.integrations.attached.seam import Changed, Seam
 from pytest_ratchet.integrations.attached.visit import Visit
 from pytest_ratchet.trace import Category
 
@@ -59,7 +59,7 @@ def wrap(tool: FunctionTool, visits: type[Visit]) -> Offer:
 class _Seam(Seam):
     function_tool: FunctionTool
 
-    def text(self, sent: str, changed: dict[str, Any] | None) -> str:
+    def text(self, sent: str, changed: Changed) -> str:
         if changed is None:
             return sent
         tool = self.function_tool

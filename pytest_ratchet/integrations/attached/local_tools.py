@@ -8,7 +8,7 @@ from agents import ApplyPatchTool, CustomTool, LocalShellTool, ShellTool
 
 from pytest_ratchet.harness import ToolError
 from pytest_ratchet.integrations.attached.offers import Offer
-from pytest_ratchet.integrations.attached.seam import Seam
+from pytest_ratchet.integrations.attached.seam import Changed, Seam
 from pytest_ratchet.integrations.attached.visit import Visit
 
 Reader = Callable[..., tuple[dict[str, Any], str | None]]
@@ -50,7 +50,7 @@ class _Local:
         if (visit := self._visits.find()) is None:
             return self._inner(*request)
 
-        async def invoke(changed: dict[str, Any] | None) -> Any:
+        async def invoke(changed: Changed) -> Any:
             if changed is not None:
                 raise ToolError(f"A hook cannot change the arguments of {self._offer.name}.")
             result = self._inner(*request)

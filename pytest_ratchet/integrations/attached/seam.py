@@ -12,8 +12,10 @@ from pytest_ratchet.integrations.attached.values import with_canonical
 from pytest_ratchet.integrations.attached.visit import Asked, Visit
 from pytest_ratchet.trace import Category, Step, capture
 
-Invoke = Callable[[dict[str, Any] | None], Any]
-"""Runs the framework's tool: with these arguments, or for None with those that it was sent."""
+Changed = dict[str, Any] | None
+"""The arguments for a framework's tool, or None for those that it was sent."""
+Invoke = Callable[[Changed], Any]
+"""Runs the framework's tool."""
 
 
 class Seam:
@@ -95,7 +97,7 @@ class Seam:
         # In a test, tasks that start together must overlap even if no tool ever waits.
         return await adrive(self._life(False), Pause(0) if capture.current else None)
 
-    def _if_changed(self, arguments: dict[str, Any]) -> dict[str, Any] | None:
+    def _if_changed(self, arguments: dict[str, Any]) -> Changed:
         call = self.call
         return None if call.repairs == self._repaired and call.asked is None else arguments
 
@@ -125,6 +127,9 @@ class Seam:
             if not isinstance(cause, Declined) or step.error.may_have_happened or step.degraded:
                 return self.report(step.message)
             reply = cause.reply
+        finally:
+            # It leads back here, and would leave the framework's whole run to the cycle collector.
+            self.call.body = None
         if isinstance(reply, BaseException):
             raise reply
         return reply

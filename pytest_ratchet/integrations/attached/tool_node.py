@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from pytest_ratchet.integrations.attached import relies_on
 from pytest_ratchet.integrations.attached.calls import Declined, Paused
 from pytest_ratchet.integrations.attached.offers import Offer
-from pytest_ratchet.integrations.attached.seam import Seam
+from pytest_ratchet.integrations.attached.seam import Changed, Seam
 from pytest_ratchet.integrations.attached.values import Rich, decoded, recordable
 from pytest_ratchet.integrations.attached.visit import Asked, Visit
 from pytest_ratchet.trace import Category
@@ -112,7 +112,7 @@ class _Seam(Seam):
         super().__init__(visit, offer, own, call["id"])
         self._native, self._sent, self._own = tool, call, own
 
-    def tool_call(self, changed: dict[str, Any] | None) -> Any:
+    def tool_call(self, changed: Changed) -> Any:
         if changed is None:
             return self._sent
         injected = {name: arg for name, arg in self._sent["args"].items() if name not in self._own}
