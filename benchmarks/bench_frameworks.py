@@ -1,6 +1,7 @@
 """What each adapter adds to a whole scripted agent turn, with the in-memory store."""
 
 import asyncio
+import random
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from benchmarks.measure import Row, duration
 from pytest_ratchet import Harness
 from tests.integrations import frameworks
 
-TURNS = 100
+TURNS = 200
 SCRIPT = [
     [("find_order", {"order_id": "A1"}), ("check_policy", {"order_id": "A1"})],
     [("refund", {"order_id": "A1", "cents": 2495})],
@@ -58,9 +59,11 @@ def measure(framework: Any, mode: str, count: int) -> Row:
     if framework is frameworks.PydanticAI:
         agents.append(framework(tools(count), SCRIPT, capabilities=[Idle()]))
     seconds: list[list[float]] = [[] for _ in agents]
+    order = random.Random(0)
     with asyncio.Runner() as runner:
         for _ in range(TURNS):
-            for agent, taken in zip(agents, seconds, strict=True):
+            # In a fixed order, the garbage collector's passes would fall on the same agent.
+            for agent, taken in order.sample([*zip(agents, seconds, strict=True)], len(agents)):
                 start = time.process_time()
                 if mode == "sync":
                     agent.run_sync("Refund A1")
