@@ -200,7 +200,7 @@ def beside_peers(
             f"{min(took[peer] for peer in peers) / took[name]:.1f}x",
             goal,
         )
-    took = per_step(2, THREADS, THREADS, write=agents["write"], **peers)
+    took = per_step(5, THREADS, THREADS, write=agents["write"], **peers)
     yield Row(
         f"Durable writes on {THREADS} threads (syncs are shared)",
         f"{1 / took['write']:,.0f} steps/s",

@@ -1,15 +1,13 @@
 """Large trace files, and each command on a store of usual size. Each is a process of its own."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from benchmarks.measure import Row, duration
+from benchmarks.measure import Row, duration, run_python
 from pytest_ratchet import Harness, ToolError, tool
 
 MEGABYTES = (50, 500)
@@ -21,14 +19,6 @@ COMMANDS = (
 _RATCHET = ("-m", "pytest_ratchet")
 _READ = "import sys, pytest_ratchet; pytest_ratchet.read_traces(sys.argv[1])"
 _PARSE = "import sys, json; all(map(json.loads, open(sys.argv[1])))"
-# A child's peak memory starts at its parent's, so the parent is this small program.
-_MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-done = subprocess.run(sys.argv[1:], capture_output=True)
-assert done.returncode in (0, 1) and b"Traceback" not in done.stderr, done.stderr
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def rows() -> Iterator[Row]:
@@ -61,9 +51,8 @@ def trace_file(folder: Path, megabytes: int) -> Iterator[Row]:
 
 def _cost(folder: Path, *arguments: str) -> str:
     """The time and peak memory of one Python process."""
-    command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *arguments]
-    seconds, peak = map(float, subprocess.check_output(command, cwd=folder).split())
-    return f"{duration(seconds)}, {peak / (2**20 if sys.platform == 'darwin' else 2**10):,.0f} MB"
+    cost = run_python(folder, *arguments, worst_code=1)
+    return f"{duration(cost.seconds)}, {cost.megabytes:,.0f} MB"
 
 
 def _conversation(number: int) -> dict[str, object]:

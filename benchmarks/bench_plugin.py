@@ -1,17 +1,14 @@
 """What the plugin costs: for each marked test beside syrupy, and for a suite that does not use it.
 
-Each figure is the CPU time of a whole pytest process, so imports and the summary count.
+A figure is the CPU time of a whole pytest process, so imports and the summary count.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks.measure import Row, duration
+from benchmarks.measure import Cost, Row, duration, run_python
 
 PER_FILE = 100
 PRELUDE = """
@@ -34,6 +31,7 @@ TESTS = {
     ),
 }
 PLUGINS = {"plain": [], "syrupy": ["-p", "syrupy"], "ratchet": ["-p", "ratchet"]}
+XDIST = ["-p", "xdist", "-n", "2"]
 FIRST_RUN = {
     "plain": [],
     "syrupy": ["--snapshot-update"],
@@ -41,22 +39,10 @@ FIRST_RUN = {
 }
 
 
-class Cost(NamedTuple):
-    seconds: float
-    kilobytes: int
-
-
 def run_pytest(folder: Path, args: Sequence[str]) -> Cost:
     env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-m", "pytest", "-q", *args]
-    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise RuntimeError(f"{command} exited with {process.returncode}")
-    kilobytes = usage.ru_maxrss // (1024 if sys.platform == "darwin" else 1)
-    return Cost(usage.ru_utime + usage.ru_stime, kilobytes)
+    return run_python(folder, "-m", "pytest", "-q", *args, env=env)
 
 
 def write_suite(folder: Path, kind: str, count: int) -> Path:
@@ -81,22 +67,30 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
     for kind, (folder, plugins) in runs.items():
         run_pytest(folder, [*plugins, *FIRST_RUN[kind]])
     plain, syrupy, ours = least(rounds, runs).values()
-    above = [(cost.seconds - plain.seconds) / count for cost in (ours, syrupy)]
+    above = [(cost.cpu_seconds - plain.cpu_seconds) / count for cost in (ours, syrupy)]
     yield Row(
         f"Lock a 2 KB value, above a plain assert, in {count:,} tests",
         duration(above[0]),
         f"syrupy {duration(above[1])}",
-        f"plain test {duration(plain.seconds / count)}",
+        f"plain test {duration(plain.cpu_seconds / count)}",
         f"{above[0] / above[1]:.2f} of syrupy's",
         "at most 0.33",
     )
     yield Row(
         f"Peak memory of those {count:,} tests",
-        f"{ours.kilobytes / 1024:,.0f} MB",
-        f"syrupy {syrupy.kilobytes / 1024:,.0f} MB",
-        f"plain {plain.kilobytes / 1024:,.0f} MB",
-        f"{ours.kilobytes / syrupy.kilobytes:.2f} of syrupy's",
+        f"{ours.megabytes:,.0f} MB",
+        f"syrupy {syrupy.megabytes:,.0f} MB",
+        f"plain {plain.megabytes:,.0f} MB",
+        f"{ours.megabytes / syrupy.megabytes:.2f} of syrupy's",
         "under 1",
+    )
+    spread = {kind: (folder, [*args, *XDIST]) for kind, (folder, args) in runs.items()}
+    plain, syrupy, ours = least(1, spread).values()
+    yield Row(
+        f"Those {count:,} tests on two xdist workers, by the clock",
+        duration(ours.seconds),
+        f"syrupy {duration(syrupy.seconds)}",
+        f"plain {duration(plain.seconds)}",
     )
 
 
@@ -107,9 +101,9 @@ def unmarked(root: Path) -> Row:
     ).values()
     return Row(
         "Start and run 10 unmarked tests",
-        duration(ours.seconds),
-        floor=f"no plugin {duration(without.seconds)}",
-        ratio=f"{ours.seconds / without.seconds - 1:+.1%}",
+        duration(ours.cpu_seconds),
+        floor=f"no plugin {duration(without.cpu_seconds)}",
+        ratio=f"{ours.cpu_seconds / without.cpu_seconds - 1:+.1%}",
         goal="at most +5%",
     )
 

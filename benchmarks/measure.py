@@ -1,8 +1,20 @@
 """What every benchmark is made of. A benchmark module has ``rows()``, which yields table rows."""
 
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
+
+# A child's peak memory starts at its parent's, so the parent is this small program.
+_PARENT = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(code, used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss)
+"""
 
 
 class Row(NamedTuple):
@@ -14,6 +26,26 @@ class Row(NamedTuple):
     floor: str = ""
     ratio: str = ""
     goal: str = ""
+
+
+class Cost(NamedTuple):
+    """What a whole process took."""
+
+    cpu_seconds: float
+    seconds: float
+    megabytes: float
+
+
+def run_python(
+    folder: Path, *arguments: str, env: Mapping[str, str] | None = None, worst_code: int = 0
+) -> Cost:
+    """Measure one Python process, which must not exit with more than *worst_code*."""
+    command = [sys.executable, "-S", "-c", _PARENT, sys.executable, *arguments]
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
+    code, cpu_seconds, seconds, peak = map(float, done.stdout.split())
+    if not 0 <= code <= worst_code or "Traceback" in done.stderr:
+        raise RuntimeError(f"{arguments} exited with {code:g}\n{done.stderr}")
+    return Cost(cpu_seconds, seconds, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def best_of(rounds: int, **works: Callable[[], object]) -> dict[str, float]:
