@@ -167,7 +167,7 @@ class Part(BaseModel):
         Annotated[int, BeforeValidator(lambda v: v), Field(multiple_of=5)],
         Annotated[str, BeforeValidator(str.strip)],
     ],
-    ids=str,
+    ids=lambda kind: str(kind)[:40],
 )
 def test_a_sound_tool_passes_whatever_its_types(annotation):
     seen = []
