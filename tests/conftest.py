@@ -20,3 +20,10 @@ def shared_data():
 def _no_store_in_the_checkout(monkeypatch, tmp_path_factory, request):
     name = f"{abs(hash(request.node.nodeid)):x}"
     monkeypatch.setenv("RATCHET_STORE", str(tmp_path_factory.getbasetemp() / f"{name}.db"))
+
+
+@pytest.fixture(autouse=True)
+def _the_same_output_in_ci(monkeypatch):
+    """With one of these set, an inner pytest prints each failure a second time in its summary."""
+    for name in ("CI", "BUILD_NUMBER"):
+        monkeypatch.delenv(name, raising=False)
