@@ -36,6 +36,11 @@ def _check_contract(tool: Tool[..., Any]) -> None:
     for index, example in enumerate(tool.examples):
         if problem := signature.problem_with(example):
             raise RatchetError(f"in examples[{index}], {problem}")
+    branches = signature.schema.root.branches
+    for name in tool.free_text:
+        field = name.partition(".")[0]
+        if all(b.closed and not {name, field} & b.properties.keys() for b in branches):
+            raise RatchetError(f"free_text names {name!r}, which is not one of its parameters")
     if tool.dry_run and not tool.examples and signature.problem_with({}):
         raise RatchetError("its dry run needs arguments: give the tool examples=[{...}]")
     for check in (tool.probe, tool.dry_run and tool.dry_run.func):

@@ -69,6 +69,12 @@ def test_examples_must_be_valid_without_repair(pay):
     )
 
 
+def test_free_text_must_name_a_parameter(pay):
+    assert "free_text names 'cent'" in reason(pay.replace(free_text=["cent"]))
+    assert reason(pay.replace(free_text=["cents", "cents.note"])) is None
+    assert reason(Tool.from_schema("open", {"type": "object"}, dict, free_text=["note"])) is None
+
+
 def test_a_probe_must_answer(pay):
     def refused():
         raise ConnectionRefusedError("postgresql://app:hunter2hunter2@db")
