@@ -12,7 +12,7 @@ from pytest_ratchet.plugin.options import action_of, any_given
 from pytest_ratchet.plugin.sharing import Shared
 from pytest_ratchet.report import github
 from pytest_ratchet.report.model import Finding, Report, Result
-from pytest_ratchet.report.terminal import summary
+from pytest_ratchet.report.terminal import headline, summary
 
 
 class Ledger:
@@ -47,7 +47,7 @@ class Ledger:
         config, report = self._config, self._report
         report.results.extend(self._results.values())
         for result, text in self._shared.settle():
-            self._fail(result, text)
+            self._fail(result.id if result.shared else f"{result.id} (shared)", result.file, text)
         for result in report.results:
             config.hook.pytest_ratchet_result(config=config, result=result)
         report.results[:] = (r for r in report.results if r.changes or r.written or not r.shared)
@@ -63,6 +63,8 @@ class Ledger:
             self._annotations = github.publish(report, config.rootpath)
         quiet = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if report.failed and session.exitstatus in quiet:
+            if report.findings:
+                self._fail("ratchet", "", headline(report))
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -86,10 +88,9 @@ class Ledger:
         except RatchetError as error:
             self._report.findings.append(Finding("ratchet", str(error)))
 
-    def _fail(self, result: Result, text: str) -> None:
+    def _fail(self, name: str, file: str, text: str) -> None:
         """Report a failure that no test has shown, so that pytest's count and JUnit have it."""
-        name = f"{result.id} (shared)" if not result.shared else result.id
-        report = pytest.TestReport(name, (result.file, None, name), {}, "failed", text, "call")
+        report = pytest.TestReport(name, (file, None, name), {}, "failed", text, "call")
         plugins = self._config.pluginmanager
         terminal = plugins.get_plugin("terminalreporter")
         # The progress line is complete, and --last-failed could not select this.

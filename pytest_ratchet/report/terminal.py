@@ -48,6 +48,13 @@ def summary(report: Report, *, verbose: bool = False) -> list[Line]:
     return [Line(printable(hide(text)), colour) for text, colour in lines]
 
 
+def headline(report: Report) -> str:
+    """The findings of a report that has some, in one line that is safe to print."""
+    first, how_many = report.findings[0], wording.count(len(report.findings), "finding")
+    text = f"The summary lists {how_many}, starting with {first.test}: {first.message}"
+    return printable(Redactor().text(text))
+
+
 def _sections(report: Report, verbose: bool) -> Iterator[_Section]:
     notable = wording.ranked(result for result in report.results if result.status != "held")
 

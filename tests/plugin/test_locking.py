@@ -180,3 +180,15 @@ def test_ctrl_c_keeps_what_was_locked_and_leaves_no_capture_behind(project):
     project.pytest("--ratchet-update").expect(2)
     assert list(project.files()) == ["__ratchet__/test_shop.test_values.json"]
     assert capture.current is None
+
+
+def test_a_finding_alone_counts_as_a_failure_for_pytest_and_in_junit(project):
+    tests = "def test_kept(): ...\ndef test_gone(): ..."
+    project.write("test_two.py", "import pytest\npytestmark = pytest.mark.ratchet\n", tests)
+    project.pytest("--ratchet-update").expect(0)
+    project.edit("test_two.py", "def test_gone(): ...", "")
+    done = project.pytest("--junitxml=junit.xml").expect(1, "test_two.py::test_gone")
+    assert done.counts == {"failed": 1, "passed": 1}
+    junit = (project.path / "junit.xml").read_text()
+    assert 'failures="1"' in junit
+    assert "test_two.py::test_gone" in junit
