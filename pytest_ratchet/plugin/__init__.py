@@ -25,6 +25,7 @@ FOLDERS = pytest.StashKey[set[Path]]()
 """The ``__ratchet__`` folders that collection met. With xdist, the controller has them all."""
 
 _RUNNER: pytest.StashKey[Runner] = pytest.StashKey()
+_NAMING_MARKED = pytest.StashKey[bool]()
 
 
 @pytest.fixture
@@ -102,6 +103,23 @@ def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool 
     config.stash[FOLDERS].add(collection_path)
     _runner(config)
     return True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> Generator[None, Any, Any]:
+    """Note whether the ids about to be made are those of a marked test."""
+    metafunc.config.stash[_NAMING_MARKED] = _any_marked([metafunc.definition])
+    return (yield)
+
+
+def pytest_make_parametrize_id(config: pytest.Config, val: object, argname: str) -> str | None:
+    """Keep a secret out of a marked test's id, which is committed with its baseline."""
+    if not (isinstance(val, str | bytes) and config.stash.get(_NAMING_MARKED, False)):
+        return None
+    from pytest_ratchet.trace.secrets import is_secret_parameter
+
+    text = val if isinstance(val, str) else val.decode("latin-1")
+    return argname if is_secret_parameter(argname, text) else None
 
 
 @pytest.hookimpl(wrapper=True)

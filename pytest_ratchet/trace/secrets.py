@@ -21,14 +21,25 @@ REDACTED = "<secret>"
 
 # A shorter secret is hidden where it is a whole word only: "1234" is in many honest ids.
 _MIN_EMBEDDED = 8
+_MIN_KEY = 16
 _MIN_REMNANT, _LONGEST_REMNANT = 4, 400
+# Published defaults of throwaway services. They are also ordinary words, and hiding one only on
+# the machines that set it would make a baseline differ from machine to machine.
+_PUBLIC_DEFAULTS = frozenset({"password", "postgres", "postgresql", "rabbitmq", "localstack"})
 
 
 def environment_secrets() -> Iterator[str]:
     """The present values of the secret environment variables."""
     for name in os.environ:
-        if _is_secret_variable(name) and len(value := os.environ[name]) >= _MIN_EMBEDDED:
+        value = os.environ[name] if _is_secret_variable(name) else ""
+        if len(value) >= _MIN_EMBEDDED and value not in _PUBLIC_DEFAULTS:
             yield value
+
+
+def is_secret_parameter(name: str, text: str) -> bool:
+    """Whether a test's parameter must stay out of its id. One sign alone is not enough."""
+    signs = is_credential_name(name) + (len(text) >= _MIN_KEY)
+    return signs == 2 or (signs == 1 and Redactor().text(text) != text)
 
 
 class Redactor:

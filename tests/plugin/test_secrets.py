@@ -54,3 +54,46 @@ def test_a_failure_shows_no_secret(project, place, line, shown):
     failed.expect(1, shown)
     assert not leaks(failed.text)
     assert not leaks("".join((project.path / f).read_text() for f in ("junit.xml", "report.json")))
+
+
+PARAMETERS = """
+    import os
+
+    import pytest
+
+    @pytest.mark.ratchet
+    @pytest.mark.parametrize("who", [os.environ["SHOP_API_KEY"], "a long and harmless name"])
+    def test_variable(who): ...
+
+    @pytest.fixture(params=[b"read-from-a-vault-file", "short"])
+    def password(request): ...
+
+    @pytest.mark.ratchet
+    def test_name(password): ...
+
+    @pytest.mark.parametrize("password", ["not-a-marked-test-at-all"])
+    def test_unmarked(password): ...
+"""
+
+
+def test_a_secret_parameter_stays_out_of_the_id_and_so_out_of_the_baseline(project):
+    project.write("test_ids.py", PARAMETERS)
+    done = project.pytest("--ratchet-update", "-v", env={"SHOP_API_KEY": "hunter22-of-the-woods"})
+    done.expect(0, "test_variable[who]", "[a long and harmless name]", "test_name[password]")
+    done.expect(0, "test_name[short]", "test_unmarked[not-a-marked-test-at-all]")
+    assert not re.search("hunter22|vault", done.text + str(project.files()))
+    project.pytest(env={"SHOP_API_KEY": "the-key-of-another-machine"}).expect(0, "4 held")
+
+
+def test_a_services_default_password_changes_no_baseline_where_it_is_set(project):
+    source = """
+        import pytest
+
+        @pytest.mark.ratchet
+        @pytest.mark.parametrize("engine", ["postgres"])
+        def test_engine(ratchet, engine):
+            ratchet.lock("answer", f"Reset your password in {engine}.")
+    """
+    project.write("test_engine.py", source)
+    project.pytest("--ratchet-update").expect(0)
+    project.pytest(env={"POSTGRES_PASSWORD": "postgres", "DB_PASS": "password"}).expect(0, "1 held")
