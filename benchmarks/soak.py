@@ -161,7 +161,7 @@ def kill(pid: int) -> None:
 
 
 def check(harness: Harness, world: World) -> Counter[str]:
-    counts = Counter({"resolved by hand": len(world.lines("resolved"))})
+    counts = Counter({"doubts resolved": len(world.lines("resolved"))})
     for name in (name for lane in range(WORKERS) for name in world.lines(f"{lane}.done")):
         history, effects = read_run(harness.store, name), world.lines(f"{name}.effects")
         assert len(effects) == len(set(effects)) == WRITES_IN_A_RUN, f"{name} made {effects}"
