@@ -85,7 +85,7 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
         "under 1",
     )
     spread = {kind: (folder, [*args, *XDIST]) for kind, (folder, args) in runs.items()}
-    plain, syrupy, ours = least(1, spread).values()
+    plain, syrupy, ours = least(rounds, spread).values()
     yield Row(
         f"Those {count:,} tests on two xdist workers, by the clock",
         duration(ours.seconds),
@@ -112,4 +112,4 @@ def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         yield unmarked(Path(name))
         yield from marked(Path(name), 1_000, rounds=3)
-        yield from marked(Path(name), 10_000, rounds=1)
+        yield from marked(Path(name), 10_000, rounds=2)

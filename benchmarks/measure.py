@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,8 +67,13 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1e3:,.1f} ms" if abs(seconds) < 1 else f"{seconds:,.2f} s"
 
 
+def rows_of(name: str) -> list[Row]:
+    """Run one benchmark module."""
+    return list(import_module(f"benchmarks.bench_{name}").rows())
+
+
 def print_table(rows: Iterable[Row]) -> None:
-    """Print a Markdown table, a row as each is measured."""
+    """Print a Markdown table, each row as soon as it comes."""
     print(f"| {' | '.join(name.title() for name in Row._fields)} |")
     print("|---" * len(Row._fields) + "|")
     for row in rows:
