@@ -4,13 +4,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import Row, best_of, duration
+from benchmarks.measure import Row, duration
 
-FILES, CASES = 100, 100
+FILES, CASES, PAIRS = 100, 100, 7
 TESTS = """\
 import pytest
 
@@ -36,12 +38,16 @@ def rows() -> Iterator[Row]:
         git("-c", "gc.auto=0", "commit", "-m", "Lock")
         _write(folder, 0, "new")
         pytest("--ratchet-accept=Reworded", "--ratchet-once", "part0")
-        took = best_of(2, gate=partial(pytest, "--ratchet-base=main"), plain=pytest)
+        # A busy spell moves a run by more than the gate does, so the two runs share each spell.
+        with ThreadPoolExecutor(2) as pool:
+            both = (["--ratchet-base=main"], [])
+            pairs = [list(pool.map(lambda args: pytest(*args), both)) for _ in range(PAIRS)]
+    gate, plain = sorted(pairs, key=lambda pair: pair[0] / pair[1])[PAIRS // 2]
     yield Row(
         f"The gate on {FILES * CASES:,} baselines, {CASES} of them waived",
-        duration(took["gate"]),
-        floor=f"{duration(took['plain'])} without the gate",
-        ratio=f"{took['gate'] / took['plain'] - 1:+.1%}",
+        duration(gate),
+        floor=f"{duration(plain)} without the gate",
+        ratio=f"{gate / plain - 1:+.1%}",
         goal="at most +10%",
     )
 
@@ -52,6 +58,8 @@ def _write(folder: Path, number: int, text: str) -> None:
     file.write_text(TESTS.format(cases=CASES, text=text))
 
 
-def _run(folder: Path, *command: str) -> None:
+def _run(folder: Path, *command: str) -> float:
     env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "GITHUB_ACTIONS": ""}
+    start = time.perf_counter()
     subprocess.run(command, cwd=folder, env=env, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - start

@@ -111,5 +111,5 @@ def unmarked(root: Path) -> Row:
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         yield unmarked(Path(name))
-        yield from marked(Path(name), 1_000, rounds=3)
+        yield from marked(Path(name), 1_000, rounds=9)
         yield from marked(Path(name), 10_000, rounds=2)
