@@ -54,10 +54,10 @@ def write_suite(folder: Path, kind: str, count: int) -> Path:
     return folder
 
 
-def least(rounds: int, runs: dict[str, tuple[Path, Sequence[str]]]) -> dict[str, Cost]:
-    """The least that each run cost. They take turns, so that a busy spell hits all."""
+def typical(rounds: int, runs: dict[str, tuple[Path, Sequence[str]]]) -> dict[str, Cost]:
+    """The median cost of each run. They take turns, so that a busy spell hits all."""
     costs = [{name: run_pytest(*run) for name, run in runs.items()} for _ in range(rounds)]
-    return {name: min(each[name] for each in costs) for name in runs}
+    return {name: sorted(each[name] for each in costs)[rounds // 2] for name in runs}
 
 
 def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
@@ -66,7 +66,7 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
     }
     for kind, (folder, plugins) in runs.items():
         run_pytest(folder, [*plugins, *FIRST_RUN[kind]])
-    plain, syrupy, ours = least(rounds, runs).values()
+    plain, syrupy, ours = typical(rounds, runs).values()
     above = [(cost.cpu_seconds - plain.cpu_seconds) / count for cost in (ours, syrupy)]
     yield Row(
         f"Lock a 2 KB value, above a plain assert, in {count:,} tests",
@@ -85,7 +85,7 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
         "under 1",
     )
     spread = {kind: (folder, [*args, *XDIST]) for kind, (folder, args) in runs.items()}
-    plain, syrupy, ours = least(rounds, spread).values()
+    plain, syrupy, ours = typical(3, spread).values()
     yield Row(
         f"Those {count:,} tests on two xdist workers, by the clock",
         duration(ours.seconds),
@@ -96,9 +96,9 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
 
 def unmarked(root: Path) -> Row:
     folder = write_suite(root / "unmarked", "plain", 10)
-    without, ours = least(
-        9, {"without": (folder, []), "with": (folder, PLUGINS["ratchet"])}
-    ).values()
+    # A busy spell moves a run by more than the plugin does, so only neighbours are compared.
+    pairs = [[run_pytest(folder, args) for args in ([], PLUGINS["ratchet"])] for _ in range(41)]
+    without, ours = sorted(pairs, key=lambda p: p[1].cpu_seconds / p[0].cpu_seconds)[20]
     return Row(
         "Start and run 10 unmarked tests",
         duration(ours.cpu_seconds),
@@ -111,5 +111,5 @@ def unmarked(root: Path) -> Row:
 def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         yield unmarked(Path(name))
-        yield from marked(Path(name), 1_000, rounds=9)
-        yield from marked(Path(name), 10_000, rounds=2)
+        yield from marked(Path(name), 1_000, rounds=15)
+        yield from marked(Path(name), 10_000, rounds=3)
