@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import Row, duration
+from benchmarks.measure import Row, duration, median_pair
 
 FILES, CASES, PAIRS = 100, 100, 7
 TESTS = """\
@@ -42,7 +42,7 @@ def rows() -> Iterator[Row]:
         with ThreadPoolExecutor(2) as pool:
             both = (["--ratchet-base=main"], [])
             pairs = [list(pool.map(lambda args: pytest(*args), both)) for _ in range(PAIRS)]
-    gate, plain = sorted(pairs, key=lambda pair: pair[0] / pair[1])[PAIRS // 2]
+    gate, plain = median_pair(pairs)
     yield Row(
         f"The gate on {FILES * CASES:,} baselines, {CASES} of them waived",
         duration(gate),

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.measure import Cost, Row, duration, run_python
+from benchmarks.measure import Cost, Row, duration, median_pair, run_python
 
 PER_FILE = 100
 PRELUDE = """
@@ -97,13 +97,14 @@ def marked(root: Path, count: int, rounds: int) -> Iterator[Row]:
 def unmarked(root: Path) -> Row:
     folder = write_suite(root / "unmarked", "plain", 10)
     # A busy spell moves a run by more than the plugin does, so only neighbours are compared.
-    pairs = [[run_pytest(folder, args) for args in ([], PLUGINS["ratchet"])] for _ in range(41)]
-    without, ours = sorted(pairs, key=lambda p: p[1].cpu_seconds / p[0].cpu_seconds)[20]
+    both = ([], PLUGINS["ratchet"])
+    pairs = [[run_pytest(folder, args).cpu_seconds for args in both] for _ in range(41)]
+    without, ours = median_pair(pairs)
     return Row(
         "Start and run 10 unmarked tests",
-        duration(ours.cpu_seconds),
-        floor=f"no plugin {duration(without.cpu_seconds)}",
-        ratio=f"{ours.cpu_seconds / without.cpu_seconds - 1:+.1%}",
+        duration(ours),
+        floor=f"no plugin {duration(without)}",
+        ratio=f"{ours / without - 1:+.1%}",
         goal="at most +5%",
     )
 

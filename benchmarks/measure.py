@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -58,6 +58,11 @@ def best_of(rounds: int, **works: Callable[[], object]) -> dict[str, float]:
             work()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def median_pair(pairs: Sequence[Sequence[float]]) -> Sequence[float]:
+    """The pair of times with the median ratio. A busy spell moves both times of a pair alike."""
+    return sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
 
 
 def duration(seconds: float) -> str:
