@@ -36,9 +36,8 @@ def _check_contract(tool: Tool[..., Any]) -> None:
     for index, example in enumerate(tool.examples):
         if problem := signature.problem_with(example):
             raise RatchetError(f"in examples[{index}], {problem}")
-    branches = signature.schema.root.branches
     for name in tool.free_text:
-        field = name.partition(".")[0]
+        field, branches = name.partition(".")[0], signature.schema.root.branches
         if all(b.closed and not {name, field} & b.properties.keys() for b in branches):
             raise RatchetError(f"free_text names {name!r}, which is not one of its parameters")
     if tool.dry_run and not tool.examples and signature.problem_with({}):
