@@ -12,7 +12,7 @@ from pytest_ratchet.plugin.options import action_of, any_given
 from pytest_ratchet.plugin.sharing import Shared
 from pytest_ratchet.report import github
 from pytest_ratchet.report.model import Finding, Report, Result
-from pytest_ratchet.report.terminal import headline, summary
+from pytest_ratchet.report.terminal import findings_line, summary
 
 
 class Ledger:
@@ -64,7 +64,7 @@ class Ledger:
         quiet = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
         if report.failed and session.exitstatus in quiet:
             if report.findings:
-                self._fail("ratchet", "", headline(report))
+                self._fail("ratchet", "", findings_line(report))
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:

@@ -48,7 +48,7 @@ def summary(report: Report, *, verbose: bool = False) -> list[Line]:
     return [Line(printable(hide(text)), colour) for text, colour in lines]
 
 
-def headline(report: Report) -> str:
+def findings_line(report: Report) -> str:
     """The findings of a report that has some, in one line that is safe to print."""
     first, how_many = report.findings[0], wording.count(len(report.findings), "finding")
     text = f"The summary lists {how_many}, starting with {first.test}: {first.message}"
